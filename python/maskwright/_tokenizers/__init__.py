@@ -1,0 +1,1 @@
+"""One reader for each tokenizer format. Each turns its source into a `Table` of plain data."""

@@ -1,0 +1,171 @@
+"""A tokenizer's tokens as exact bytes."""
+
+import operator
+import os
+import pickle
+import weakref
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, Self, SupportsIndex, TypeVar
+
+from . import _native
+from ._errors import VocabularyError
+from ._tokenizers import files, llama, ranks, transformers_backends
+from ._tokenizers.table import Encode, Table
+
+_PICKLE_FORMAT = 1
+_T = TypeVar("_T")
+
+
+class Vocabulary:
+    """The bytes of every token id. It is immutable, and threads can share it.
+
+    Args:
+        tokens: For each id its bytes, or `None` if it never matches text.
+        eos: Every id that ends generation.
+        special: The ids of control tokens, by name.
+        encode: The tokenizer's text-to-ids function, which must add nothing to the text. Without
+            one, `Matcher.forced_tokens()` is empty.
+    """
+
+    __module__ = "maskwright"
+    __slots__ = ("__weakref__", "_encode", "_native", "_special")
+
+    def __init__(
+        self,
+        tokens: Iterable[bytes | None],
+        *,
+        eos: int | Iterable[int],
+        special: Mapping[str, int] | None = None,
+        encode: Encode | None = None,
+    ) -> None:
+        tokens = list(tokens)
+        for token, text in enumerate(tokens):
+            if text is not None and not isinstance(text, bytes):
+                raise TypeError(f"tokens[{token}] must be bytes or None, not {type(text).__name__}")
+        self._special = dict(special or {})
+        self._native = _native.Vocabulary(tokens, list(_id_tuple(eos)), self._special)
+        self._encode = encode
+
+    @classmethod
+    def from_transformers(
+        cls, tokenizer: Any, model: Any = None, *, eos: int | Iterable[int] | None = None
+    ) -> Self:
+        """Reads a transformers tokenizer, once, and again if tokens have been added to it.
+
+        With `model`, the vocabulary is as wide as its logits and ends where its generation config does.
+        """
+        revision = transformers_backends.revision(tokenizer)
+        width = None if model is None else transformers_backends.logits_width(model)
+        if eos is None:
+            eos = getattr(getattr(model, "generation_config", None), "eos_token_id", None)
+        eos_ids = None if eos is None else _id_tuple(eos)
+
+        def load() -> Self:
+            table = transformers_backends.read_tokenizer(tokenizer)
+            if width is not None:
+                table.resize(width)
+            return cls._from_table(table, eos_ids)
+
+        return _load_once(tokenizer, revision, (cls, width, eos_ids), load)
+
+    @classmethod
+    def from_llama_cpp(cls, llm: Any) -> Self:
+        """Reads a `llama_cpp.Llama`, once. It ends at every id at which llama.cpp does."""
+
+        def load() -> Self:
+            table = llama.read_model(llm)
+            return cls._from_table(table, table.eos or None)
+
+        llama.check_model(llm)
+        return _load_once(llm, None, cls, load)
+
+    @classmethod
+    def from_tiktoken(cls, encoding: Any, *, eos: int | Iterable[int]) -> Self:
+        """Reads a `tiktoken.Encoding`, once."""
+        if not hasattr(encoding, "_mergeable_ranks"):
+            raise TypeError(f"expected a tiktoken.Encoding, not {type(encoding).__name__}")
+        eos_ids = _id_tuple(eos)
+        return _load_once(
+            encoding, None, (cls, eos_ids), lambda: cls._from_table(ranks.read_encoding(encoding), eos_ids)
+        )
+
+    @classmethod
+    def from_file(cls, path: str | os.PathLike[str], *, eos: int | Iterable[int] | None = None) -> Self:
+        """Reads a `tokenizer.json` or its folder, or a GGUF, SentencePiece, Tekken or tiktoken file."""
+        return cls._from_table(files.read_path(Path(path).expanduser()), eos)
+
+    @classmethod
+    def _from_table(cls, table: Table, eos: int | Iterable[int] | None) -> Self:
+        if eos is None and not (eos := table.likely_eos()):
+            raise VocabularyError(
+                "the tokenizer names no token that ends generation; pass its id as eos=[...]"
+            )
+        return cls(table.tokens, eos=eos, special=table.special, encode=table.encode)
+
+    @property
+    def eos(self) -> list[int]:
+        """Every id that ends generation."""
+        return list(self._native.eos)
+
+    def decode(self, ids: Iterable[SupportsIndex]) -> str:
+        """The text that a grammar constrains: the ids' bytes, joined.
+
+        Control tokens and padding add nothing, and an unfinished character becomes U+FFFD.
+        """
+        return b"".join(self[token] or b"" for token in ids).decode(errors="replace")
+
+    def __len__(self) -> int:
+        return len(self._native)
+
+    def __getitem__(self, token: SupportsIndex) -> bytes | None:
+        index = operator.index(token)
+        if not 0 <= index < len(self._native):
+            raise IndexError(f"token id {index} is outside a vocabulary of {len(self)}")
+        return self._native[index]
+
+    def __repr__(self) -> str:
+        return f"<Vocabulary of {len(self)} tokens, eos={self.eos}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        try:
+            encode = pickle.dumps(self._encode)
+        except (pickle.PicklingError, AttributeError, TypeError):
+            encode = pickle.dumps(None)
+        return {
+            "format": _PICKLE_FORMAT,
+            "tokens": [self._native[token] for token in range(len(self))],
+            "eos": self.eos,
+            "special": self._special,
+            "encode": encode,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state["format"] != _PICKLE_FORMAT:
+            raise VocabularyError(
+                f"the vocabulary was pickled in format {state['format']}, and this version of maskwright "
+                f"reads format {_PICKLE_FORMAT}"
+            )
+        encode = pickle.loads(state["encode"])
+        Vocabulary.__init__(self, state["tokens"], eos=state["eos"], special=state["special"], encode=encode)
+
+
+def _id_tuple(ids: Any) -> tuple[int, ...]:
+    """One id or several, from Python, NumPy or torch, without repeats."""
+    if hasattr(ids, "tolist"):
+        ids = ids.tolist()
+    return tuple(dict.fromkeys(map(operator.index, ids if isinstance(ids, Iterable) else [ids])))
+
+
+# For each living tokenizer, its revision and the vocabularies that were made from that revision.
+_loaded: weakref.WeakKeyDictionary[Any, tuple[Hashable, dict[Hashable, Any]]] = weakref.WeakKeyDictionary()
+
+
+def _load_once(tokenizer: Any, revision: Hashable, options: Hashable, load: Callable[[], _T]) -> _T:
+    # No lock, which a `fork` could leave held: threads that race both load, and then agree on one result.
+    loaded_revision, by_options = _loaded.setdefault(tokenizer, (revision, {}))
+    if loaded_revision != revision:
+        by_options = {}
+        _loaded[tokenizer] = (revision, by_options)
+    vocabulary: _T = by_options[options] if options in by_options else by_options.setdefault(options, load())
+    return vocabulary

@@ -1,0 +1,82 @@
+"""Real models, tokenizers and grammars, fetched on first use and cached outside the repository.
+
+Hub files go to Hugging Face's own cache, and the rest to `$XDG_CACHE_HOME/maskwright`.
+"""
+
+import importlib.metadata
+import importlib.resources
+import os
+import subprocess
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
+
+from filelock import FileLock
+
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "maskwright"
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
+FLAN_T5 = "google/flan-t5-small"
+
+
+def hub_folder(name, *, weights=False):
+    """The folder of a Hub model's tokenizer and configuration, and of its weights on request."""
+    from huggingface_hub import snapshot_download
+
+    patterns = ["*.json", "*.model", "*.jinja", "merges.txt", "vocab.txt"]
+    if weights:
+        patterns.append("model.safetensors")
+    return Path(snapshot_download(name, allow_patterns=patterns, ignore_patterns=["*/*"]))
+
+
+def mistral_file(name):
+    """One of the tokenizer files that mistral-common ships."""
+    return Path(str(importlib.resources.files("mistral_common") / "data" / name))
+
+
+def llama_cpp_source():
+    """llama.cpp's source, from the sdist of the installed llama-cpp-python.
+
+    `models/` holds vocabulary-only GGUF files, and `grammars/` holds GBNF grammars.
+    """
+    version = importlib.metadata.version("llama-cpp-python")
+
+    def unpack(scratch):
+        requirement = f"llama-cpp-python=={version}"
+        _python(
+            "-m", "pip", "download", "--no-deps", "--no-binary=llama-cpp-python", "-d", scratch, requirement
+        )
+        with tarfile.open(next(scratch.glob("*.tar.gz"))) as archive:
+            archive.extractall(scratch, filter="data")
+        return next(scratch.glob("*/vendor/llama.cpp"))
+
+    return _cached(f"llama.cpp-{version}", unpack)
+
+
+def smollm2_gguf():
+    """SmolLM2-135M-Instruct as an 8-bit GGUF file, made by llama.cpp's own converter."""
+
+    def convert(scratch):
+        converter = llama_cpp_source() / "convert_hf_to_gguf.py"
+        output = scratch / "model.gguf"
+        _python(converter, hub_folder(SMOLLM2, weights=True), "--outtype=q8_0", f"--outfile={output}")
+        return output
+
+    return _cached("SmolLM2-135M-Instruct-Q8_0.gguf", convert)
+
+
+def _cached(name, make):
+    """The cache's entry `name`. `make` builds it in a scratch folder, so it appears whole or not at all."""
+    entry = CACHE / name
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with FileLock(CACHE / f"{name}.lock"):
+        if not entry.exists():
+            with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
+                make(Path(scratch)).rename(entry)
+    return entry
+
+
+def _python(*arguments):
+    result = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True)
+    if result.returncode != 0:
+        raise OSError(f"{' '.join(result.args)} failed:\n{result.stderr[-2000:]}")

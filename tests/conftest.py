@@ -1,0 +1,95 @@
+"""Fixtures for real vocabularies, models and hosts.
+
+Where one cannot be installed or fetched its tests are skipped, except in CI, where they fail.
+"""
+
+import contextlib
+import os
+from pathlib import Path
+
+import pytest
+
+import assets
+import maskwright as mw
+
+
+@contextlib.contextmanager
+def _skip_if_missing():
+    try:
+        yield
+    except (ImportError, OSError) as error:
+        if os.environ.get("CI") == "true":
+            raise
+        pytest.skip(f"not available: {error}")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of outside test sets beside the checkout. It is optional in CI too."""
+    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("../shared/data is absent")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def hub_folder():
+    """A function from a Hub model's name to the folder that holds its tokenizer."""
+    return _skip_if_missing()(assets.hub_folder)
+
+
+@pytest.fixture(scope="session")
+def llama3_encoding():
+    """Llama 3's tokenizer, a `tiktoken.Encoding`."""
+    with _skip_if_missing():
+        from llama_models.llama3.tokenizer import Tokenizer
+
+    return Tokenizer.get_instance().model
+
+
+@pytest.fixture(scope="session")
+def llama3(llama3_encoding):
+    """Llama 3's `Vocabulary`, which ends with `<|eot_id|>`."""
+    eos = llama3_encoding.encode_single_token("<|eot_id|>")
+    return mw.Vocabulary.from_tiktoken(llama3_encoding, eos=[eos])
+
+
+@pytest.fixture(scope="session")
+def llama_cpp_source():
+    """llama.cpp's source tree, with `models/ggml-vocab-*.gguf` and `grammars/*.gbnf`."""
+    with _skip_if_missing():
+        return assets.llama_cpp_source()
+
+
+@pytest.fixture(scope="session")
+def smollm2_tokenizer(hub_folder):
+    with _skip_if_missing():
+        from transformers import AutoTokenizer
+
+    return AutoTokenizer.from_pretrained(hub_folder(assets.SMOLLM2), padding_side="left")
+
+
+@pytest.fixture(scope="session")
+def smollm2(hub_folder):
+    """SmolLM2-135M-Instruct in transformers, in float32."""
+    with _skip_if_missing():
+        from transformers import AutoModelForCausalLM
+
+    return AutoModelForCausalLM.from_pretrained(hub_folder(assets.SMOLLM2, weights=True), dtype="float32")
+
+
+@pytest.fixture(scope="session")
+def smollm2_gguf():
+    """The path of SmolLM2-135M-Instruct as a GGUF file."""
+    with _skip_if_missing():
+        return assets.smollm2_gguf()
+
+
+@pytest.fixture(scope="session")
+def smollm2_llama(smollm2_gguf):
+    """SmolLM2-135M-Instruct in llama-cpp-python."""
+    from llama_cpp import Llama
+
+    llm = Llama(str(smollm2_gguf), n_ctx=1024, n_threads=1, n_threads_batch=1, verbose=False)
+    with contextlib.closing(llm):
+        yield llm
