@@ -1,1 +1,7 @@
-//! The frontends layer.
+//! Front ends: each reads one notation and writes it into the grammar form. None knows a vocabulary.
+
+mod error;
+mod recipe;
+
+pub use error::Error;
+pub use recipe::Recipe;

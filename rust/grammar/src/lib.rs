@@ -1,1 +1,18 @@
-//! The grammar layer.
+//! The one form that every notation is lowered to: context-free rules over regular terminals.
+//!
+//! Front ends fill a [`Builder`]; the engine reads the [`Form`] that it yields. Nothing here knows a
+//! vocabulary.
+
+mod builder;
+mod charset;
+mod expr;
+mod form;
+mod pool;
+mod work;
+
+pub use builder::Builder;
+pub use charset::CharSet;
+pub use expr::{Automaton, Edge, Expr, Exprs, UNBOUNDED};
+pub use form::{Dot, Expansion, Form, Rule, RuleSource, Slot, Symbol, TokenName, TokenSet};
+pub use pool::{Pool, Span};
+pub use work::{LimitExceeded, Limits, Work, with_stack};

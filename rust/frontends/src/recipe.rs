@@ -1,0 +1,37 @@
+//! A grammar as the user gave it. It is plain data, and can be compiled any number of times.
+
+use maskwright_grammar::{Builder, Form, LimitExceeded, Limits, Symbol};
+
+use crate::Error;
+
+#[derive(Clone, Debug)]
+pub enum Recipe {
+    /// Text that stands for itself.
+    Literal(String),
+}
+
+impl Recipe {
+    pub fn compile(&self, limits: Limits) -> Result<Form, Error> {
+        let mut builder = Builder::new(limits);
+        let start = self.lower(&mut builder);
+        // Once the work has run out, any other verdict may be wrong.
+        builder.exprs.work.check()?;
+        builder.finish(start?).ok_or_else(|| Error::Grammar("the grammar matches nothing".into()))
+    }
+
+    fn lower(&self, builder: &mut Builder) -> Result<Symbol, Error> {
+        match self {
+            Self::Literal(text) => {
+                check_size(text, builder.limits)?;
+                Ok(Symbol::Terminal(builder.exprs.literal(text)))
+            }
+        }
+    }
+}
+
+fn check_size(source: &str, limits: Limits) -> Result<(), LimitExceeded> {
+    if source.len() > limits.source_size {
+        return Err(LimitExceeded { name: "source_size", value: limits.source_size as u64 });
+    }
+    Ok(())
+}

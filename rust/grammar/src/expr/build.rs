@@ -1,0 +1,244 @@
+//! Constructors. Each simplifies as it goes, which is what keeps the set of derivatives finite.
+
+use smallvec::SmallVec;
+
+use super::{Automaton, Edge, Expr, Exprs, Node, UNBOUNDED, Word};
+use crate::{CharSet, Span};
+
+type Members = SmallVec<[Expr; 8]>;
+
+impl Exprs {
+    /// One character of `set`.
+    pub fn class(&mut self, set: &CharSet) -> Expr {
+        if set.is_empty() {
+            return Expr::NOTHING;
+        }
+        let edges: SmallVec<[Edge; 8]> =
+            set.ranges().iter().map(|&(lo, hi)| Edge { lo, hi, to: Expr::EMPTY }).collect();
+        let edges = self.edges.intern(&edges);
+        self.intern(Node::Class(edges))
+    }
+
+    pub fn literal(&mut self, text: &str) -> Expr {
+        self.words([text])
+    }
+
+    /// Any one of `words`. This costs a sort, however many they are.
+    pub fn words<S: AsRef<str>>(&mut self, words: impl IntoIterator<Item = S>) -> Expr {
+        let mut list: SmallVec<[Word; 8]> = words
+            .into_iter()
+            .map(|word| {
+                let word = word.as_ref();
+                Word { text: self.text.intern(word.as_bytes()), chars: word.chars().count() as u32 }
+            })
+            .collect();
+        list.sort_unstable_by(|a, b| self.text[a.text].cmp(&self.text[b.text]));
+        list.dedup();
+        self.work.spend(list.len());
+        let list = self.words.intern(&list);
+        self.words_after(list, 0, 0)
+    }
+
+    pub(super) fn words_after(&mut self, list: Span, depth: u32, taken: u32) -> Expr {
+        match self.words[list] {
+            [] => Expr::NOTHING,
+            [word] if word.chars == taken => Expr::EMPTY,
+            _ => self.intern(Node::Words { list, depth, taken }),
+        }
+    }
+
+    pub fn concat(&mut self, mut head: Expr, mut tail: Expr) -> Expr {
+        if head == Expr::NOTHING || tail == Expr::NOTHING {
+            return Expr::NOTHING;
+        }
+        if head == Expr::EMPTY {
+            (head, tail) = (tail, Expr::EMPTY);
+        }
+        // Only the head is flattened: flattening it all would unfold shared parts exponentially.
+        while let Node::Concat(first, second) = self.node(head) {
+            tail = if tail == Expr::EMPTY { second } else { self.intern(Node::Concat(second, tail)) };
+            head = first;
+        }
+        if tail == Expr::EMPTY { head } else { self.intern(Node::Concat(head, tail)) }
+    }
+
+    pub fn sequence(&mut self, parts: &[Expr]) -> Expr {
+        parts.iter().rev().fold(Expr::EMPTY, |tail, &head| self.concat(head, tail))
+    }
+
+    pub fn or(&mut self, options: &[Expr]) -> Expr {
+        let mut members = Members::new();
+        for &option in options {
+            match self.node(option) {
+                Node::Nothing => {}
+                Node::Or(inner) => members.extend_from_slice(&self.members[inner]),
+                _ => members.push(option),
+            }
+        }
+        if members.contains(&Expr::ANY_TEXT) {
+            return Expr::ANY_TEXT;
+        }
+        self.merge_classes(&mut members);
+        self.set_of(members, Expr::NOTHING, Node::Or)
+    }
+
+    fn merge_classes(&mut self, members: &mut Members) {
+        let edges_of = |member: Expr| match self.node(member) {
+            Node::Class(edges) => Some(&self.edges[edges]),
+            _ => None,
+        };
+        if members.iter().filter_map(|&member| edges_of(member)).nth(1).is_some() {
+            let edges = members.iter().filter_map(|&member| edges_of(member)).flatten();
+            let set = CharSet::new(edges.map(|edge| (edge.lo, edge.hi)));
+            members.retain(|member| edges_of(*member).is_none());
+            self.work.spend(set.ranges().len());
+            members.push(self.class(&set));
+        }
+    }
+
+    fn set_of(&mut self, mut members: Members, neutral: Expr, node: fn(Span) -> Node) -> Expr {
+        self.work.spend(members.len());
+        members.sort_unstable();
+        members.dedup();
+        match members[..] {
+            [] => neutral,
+            [only] => only,
+            _ => {
+                let members = self.members.intern(&members);
+                self.intern(node(members))
+            }
+        }
+    }
+
+    pub fn optional(&mut self, body: Expr) -> Expr {
+        if self.is_nullable(body) { body } else { self.or(&[Expr::EMPTY, body]) }
+    }
+
+    /// `body`, from `min` to `max` times. The counts cost nothing, and `max` may be [`UNBOUNDED`].
+    pub fn repeat(&mut self, body: Expr, min: u32, max: u32) -> Expr {
+        if min > max || (body == Expr::NOTHING && min > 0) {
+            return Expr::NOTHING;
+        }
+        if max == 0 || body == Expr::NOTHING || body == Expr::EMPTY {
+            return Expr::EMPTY;
+        }
+        let min = if self.is_nullable(body) { 0 } else { min };
+        match self.node(body) {
+            _ if (min, max) == (1, 1) => body,
+            // Nested counts that leave no gap are one count, which spares a state for each way to split.
+            Node::Repeat { body: inner, min: inner_min @ (0 | 1), max: inner_max } => {
+                let product = inner_max.checked_mul(max).filter(|&product| product < UNBOUNDED);
+                match product.or((inner_max == UNBOUNDED || max == UNBOUNDED).then_some(UNBOUNDED)) {
+                    Some(max) => self.intern(Node::Repeat { body: inner, min: min * inner_min, max }),
+                    None => self.intern(Node::Repeat { body, min, max }),
+                }
+            }
+            _ => self.intern(Node::Repeat { body, min, max }),
+        }
+    }
+
+    /// The texts that all `parts` match.
+    pub fn and(&mut self, parts: &[Expr]) -> Expr {
+        let all = self.unchecked_and(parts);
+        self.checked(all)
+    }
+
+    pub(super) fn unchecked_and(&mut self, parts: &[Expr]) -> Expr {
+        let mut members = Members::new();
+        for &part in parts {
+            match self.node(part) {
+                Node::Nothing => return Expr::NOTHING,
+                Node::And(inner) => members.extend_from_slice(&self.members[inner]),
+                _ if part == Expr::ANY_TEXT => {}
+                _ => members.push(part),
+            }
+        }
+        if members.contains(&Expr::EMPTY) {
+            let all_nullable = members.iter().all(|&member| self.is_nullable(member));
+            return if all_nullable { Expr::EMPTY } else { Expr::NOTHING };
+        }
+        if members
+            .iter()
+            .any(|&member| matches!(self.node(member), Node::Not(body) if members.contains(&body)))
+        {
+            return Expr::NOTHING;
+        }
+        self.set_of(members, Expr::ANY_TEXT, Node::And)
+    }
+
+    /// The texts that `body` does not match.
+    pub fn not(&mut self, body: Expr) -> Expr {
+        let others = self.unchecked_not(body);
+        self.checked(others)
+    }
+
+    pub(super) fn unchecked_not(&mut self, body: Expr) -> Expr {
+        match self.node(body) {
+            Node::Nothing => Expr::ANY_TEXT,
+            Node::Not(inner) => inner,
+            _ if body == Expr::ANY_TEXT => Expr::NOTHING,
+            _ => self.intern(Node::Not(body)),
+        }
+    }
+
+    /// The texts of `base` that `excluded` does not match.
+    ///
+    /// When a few words are taken from an [endless](Exprs::is_endless) base, the masks of `base` are reused.
+    pub fn without(&mut self, base: Expr, excluded: Expr) -> Expr {
+        if self.lengths(excluded).max < UNBOUNDED && self.is_endless(base) {
+            return self.except(base, excluded);
+        }
+        let others = self.not(excluded);
+        self.and(&[base, others])
+    }
+
+    pub(super) fn except(&mut self, base: Expr, words: Expr) -> Expr {
+        match self.node(base) {
+            Node::Nothing => base,
+            _ if words == Expr::NOTHING => base,
+            Node::Except { base, words: earlier } => {
+                let words = self.or(&[earlier, words]);
+                self.intern(Node::Except { base, words })
+            }
+            _ => self.intern(Node::Except { base, words }),
+        }
+    }
+
+    /// The texts of `body` that have from `min` to `max` characters.
+    pub fn with_length(&mut self, body: Expr, min: u32, max: u32) -> Expr {
+        let bounded = self.unchecked_length(body, min, max);
+        self.checked(bounded)
+    }
+
+    pub(super) fn unchecked_length(&mut self, body: Expr, min: u32, max: u32) -> Expr {
+        let own = self.lengths(body);
+        if min.max(own.min) > max.min(own.max) {
+            return Expr::NOTHING;
+        }
+        let min = if min <= own.min { 0 } else { min };
+        let max = if max >= own.max { UNBOUNDED } else { max };
+        match self.node(body) {
+            _ if (min, max) == (0, UNBOUNDED) => body,
+            _ if max == 0 => Expr::EMPTY,
+            Node::Repeat { body, .. } if matches!(self.node(body), Node::Class(_)) => {
+                self.repeat(body, min.max(own.min), max.min(own.max))
+            }
+            Node::Length { body, min: inner_min, max: inner_max } => {
+                self.unchecked_length(body, min.max(inner_min), max.min(inner_max))
+            }
+            _ => self.intern(Node::Length { body, min, max }),
+        }
+    }
+
+    /// The rest of a JSON string after its opening quote, in every spelling, whose value matches `value`.
+    /// An escaped surrogate must be half of a pair.
+    pub fn quoted(&mut self, value: Expr) -> Expr {
+        if value == Expr::NOTHING { value } else { self.intern(Node::Quoted(value)) }
+    }
+
+    /// The texts that `automaton` accepts from `start`.
+    pub fn automaton(&mut self, automaton: Box<dyn Automaton>, start: u64) -> Expr {
+        self.automata.push(automaton);
+        self.intern(Node::Automaton { index: self.automata.len() as u32 - 1, state: start })
+    }
+}

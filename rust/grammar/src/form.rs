@@ -1,0 +1,239 @@
+//! A grammar as the engine reads it. Some rules are written down; others are made when first reached.
+
+use rustc_hash::FxHashMap;
+
+use crate::{Expr, Exprs, Span};
+
+/// A rule of some [`Form`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Rule(pub(crate) u32);
+
+impl Rule {
+    /// A small dense number, for tables beside the form.
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// One part of an alternative.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Symbol {
+    /// Text. It may be empty, and may end wherever the expression accepts.
+    Terminal(Expr),
+    Rule(Rule),
+    /// One whole token, of the [`TokenSet`] with this index.
+    Token(u32),
+    /// A rule that depends on the text before it: see [`RuleSource::recall`].
+    Recall(Rule),
+    /// Matches nothing, and marks where a stand-in stops being exact: see [`RuleSource::recall`].
+    Doubt,
+}
+
+/// A token as a grammar names it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum TokenName {
+    Id(u32),
+    Spelling(String),
+}
+
+/// One named token, or every token but that one.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct TokenSet {
+    pub name: TokenName,
+    pub negated: bool,
+}
+
+/// A position in an alternative.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Dot(u32);
+
+impl Dot {
+    #[inline]
+    pub fn next(self) -> Self {
+        Self(self.0 + 1)
+    }
+}
+
+/// What stands at a [`Dot`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Slot {
+    Symbol(Symbol),
+    End(Rule),
+}
+
+/// Makes rules on demand, each from a parameter that only the source understands.
+///
+/// Every rule that it names must match some text, and never the empty one; nor may it name a terminal that
+/// matches nothing. That is what keeps masks free of dead ends.
+pub trait RuleSource: Send {
+    /// Writes the alternatives of a rule. It is called at most once for a parameter.
+    fn expand(&mut self, parameter: u64, out: &mut Expansion<'_>);
+
+    /// The rule that `Recall(parameter)` becomes after some text, whose bytes come last first.
+    ///
+    /// A recall must come after a symbol that cannot be empty. While a mask is built, the recall may lie
+    /// inside a token, and asking for each token would be slow. There the rule `parameter` itself stands in.
+    /// It must take all that any recalled rule takes, and up to its first [`Symbol::Doubt`] have the very
+    /// prefixes that each of them has, through later recalls and rules too. Tokens that go past the doubt
+    /// are then tried one by one.
+    fn recall(&mut self, parameter: u64, _text: &mut dyn Iterator<Item = u8>, _exprs: &mut Exprs) -> u64 {
+        parameter
+    }
+
+    /// Roughly the memory held. It is asked at every step, so it must be quick.
+    fn bytes(&self) -> usize;
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Alternative {
+    start: Dot,
+    is_detour: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct RuleEntry {
+    pub alternatives: Option<Span>,
+    pub nullable: bool,
+    pub demand: Option<Demand>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Demand {
+    pub source: u32,
+    pub parameter: u64,
+}
+
+#[derive(Default)]
+pub(crate) struct Rules {
+    pub entries: Vec<RuleEntry>,
+    alternatives: Vec<Alternative>,
+    slots: Vec<Slot>,
+    demanded: FxHashMap<Demand, Rule>,
+}
+
+impl Rules {
+    pub fn add(&mut self, entry: RuleEntry) -> Rule {
+        self.entries.push(entry);
+        Rule(self.entries.len() as u32 - 1)
+    }
+
+    pub fn demand(&mut self, demand: Demand) -> Rule {
+        *self.demanded.entry(demand).or_insert_with(|| {
+            self.entries.push(RuleEntry { demand: Some(demand), ..RuleEntry::default() });
+            Rule(self.entries.len() as u32 - 1)
+        })
+    }
+
+    /// Gives `rule` the alternatives that `write` adds.
+    pub fn define(&mut self, rule: Rule, write: impl FnOnce(&mut Self)) -> Span {
+        let start = self.alternatives.len();
+        write(self);
+        let span = Span::new(start, self.alternatives.len());
+        self.entries[rule.index()].alternatives = Some(span);
+        span
+    }
+
+    pub fn add_alternative(&mut self, rule: Rule, symbols: &[Symbol], is_detour: bool) {
+        self.alternatives.push(Alternative { start: Dot(self.slots.len() as u32), is_detour });
+        self.slots.extend(symbols.iter().map(|&symbol| Slot::Symbol(symbol)));
+        self.slots.push(Slot::End(rule));
+    }
+}
+
+/// Where a [`RuleSource`] writes one rule.
+pub struct Expansion<'a> {
+    pub exprs: &'a mut Exprs,
+    rules: &'a mut Rules,
+    rule: Rule,
+    source: u32,
+}
+
+impl Expansion<'_> {
+    /// Names another rule of the same source, without making it.
+    pub fn rule(&mut self, parameter: u64) -> Symbol {
+        Symbol::Rule(self.rules.demand(Demand { source: self.source, parameter }))
+    }
+
+    pub fn recall(&mut self, parameter: u64) -> Symbol {
+        Symbol::Recall(self.rules.demand(Demand { source: self.source, parameter }))
+    }
+
+    pub fn alternative(&mut self, symbols: &[Symbol]) {
+        self.add(symbols, false);
+    }
+
+    /// An alternative that the shortest text of the rule can do without, such as an optional property.
+    ///
+    /// Searches for a short ending skip these, so they should leave few rules within reach.
+    pub fn detour(&mut self, symbols: &[Symbol]) {
+        self.add(symbols, true);
+    }
+
+    fn add(&mut self, symbols: &[Symbol], is_detour: bool) {
+        debug_assert!(self.exprs.work.is_exhausted() || !symbols.contains(&Symbol::Terminal(Expr::NOTHING)));
+        self.exprs.work.spend(symbols.len());
+        self.rules.add_alternative(self.rule, symbols, is_detour);
+    }
+}
+
+/// A whole grammar, in which every alternative matches some text.
+pub struct Form {
+    pub exprs: Exprs,
+    pub start: Rule,
+    pub token_sets: Vec<TokenSet>,
+    pub warnings: Vec<String>,
+    pub(crate) rules: Rules,
+    pub(crate) sources: Vec<Box<dyn RuleSource>>,
+}
+
+impl Form {
+    #[inline]
+    pub fn slot(&self, dot: Dot) -> Slot {
+        self.rules.slots[dot.0 as usize]
+    }
+
+    #[inline]
+    pub fn is_nullable(&self, rule: Rule) -> bool {
+        self.rules.entries[rule.index()].nullable
+    }
+
+    /// Where each alternative of `rule` begins.
+    pub fn alternatives(&mut self, rule: Rule) -> impl Iterator<Item = Dot> {
+        let span = self.expand(rule);
+        self.rules.alternatives[span.indices()].iter().map(|alternative| alternative.start)
+    }
+
+    /// The same, without the [detours](Expansion::detour).
+    pub fn direct_alternatives(&mut self, rule: Rule) -> impl Iterator<Item = Dot> {
+        let span = self.expand(rule);
+        let all = self.rules.alternatives[span.indices()].iter();
+        all.filter(|alternative| !alternative.is_detour).map(|alternative| alternative.start)
+    }
+
+    fn expand(&mut self, rule: Rule) -> Span {
+        match self.rules.entries[rule.index()] {
+            RuleEntry { alternatives: None, demand: Some(Demand { source, parameter }), .. } => {
+                self.rules.define(rule, |rules| {
+                    let mut out = Expansion { exprs: &mut self.exprs, rules, rule, source };
+                    self.sources[source as usize].expand(parameter, &mut out);
+                })
+            }
+            entry => entry.alternatives.unwrap_or_default(),
+        }
+    }
+
+    /// The rule that `Recall(rule)` becomes after `text`, whose bytes come last first.
+    pub fn recall(&mut self, rule: Rule, text: &mut dyn Iterator<Item = u8>) -> Rule {
+        let Some(Demand { source, parameter }) = self.rules.entries[rule.index()].demand else { return rule };
+        let parameter = self.sources[source as usize].recall(parameter, text, &mut self.exprs);
+        self.rules.demand(Demand { source, parameter })
+    }
+
+    /// Roughly the memory held.
+    pub fn bytes(&self) -> usize {
+        let rules = self.rules.entries.len() * (size_of::<RuleEntry>() + 32)
+            + size_of_val(self.rules.alternatives.as_slice())
+            + size_of_val(self.rules.slots.as_slice());
+        self.exprs.bytes() + rules + self.sources.iter().map(|source| source.bytes()).sum::<usize>()
+    }
+}

@@ -1,0 +1,89 @@
+//! Many short lists in one allocation.
+
+use std::hash::{BuildHasher, Hash};
+use std::ops::{Index, Range};
+
+use hashbrown::HashTable;
+use rustc_hash::FxBuildHasher;
+
+/// The place of one list in a [`Pool`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Span {
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Span {
+    pub fn new(start: usize, end: usize) -> Self {
+        Self { start: start as u32, end: end as u32 }
+    }
+
+    pub fn len(self) -> usize {
+        (self.end - self.start) as usize
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.start == self.end
+    }
+
+    /// The indices of the list's items, for loops that also change the pool.
+    pub fn indices(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+}
+
+/// An append-only store of lists.
+#[derive(Debug)]
+pub struct Pool<T> {
+    items: Vec<T>,
+    interned: HashTable<Span>,
+}
+
+impl<T> Default for Pool<T> {
+    fn default() -> Self {
+        Self { items: Vec::new(), interned: HashTable::new() }
+    }
+}
+
+impl<T: Copy> Pool<T> {
+    pub fn push(&mut self, list: &[T]) -> Span {
+        let start = self.items.len();
+        self.items.extend_from_slice(list);
+        Span::new(start, self.items.len())
+    }
+
+    pub fn bytes(&self) -> usize {
+        size_of_val(self.items.as_slice()) + self.interned.len() * 2 * size_of::<Span>()
+    }
+}
+
+impl<T: Copy + Eq + Hash> Pool<T> {
+    /// Like [`Pool::push`], but equal lists get equal spans.
+    pub fn intern(&mut self, list: &[T]) -> Span {
+        let hash = FxBuildHasher.hash_one(list);
+        if let Some(&span) = self.interned.find(hash, |span| self.items[span.indices()] == *list) {
+            return span;
+        }
+        let span = self.push(list);
+        self.interned.insert_unique(hash, span, |span| FxBuildHasher.hash_one(&self.items[span.indices()]));
+        span
+    }
+}
+
+impl<T> Index<Span> for Pool<T> {
+    type Output = [T];
+
+    #[inline]
+    fn index(&self, span: Span) -> &[T] {
+        &self.items[span.indices()]
+    }
+}
+
+impl<T> Index<usize> for Pool<T> {
+    type Output = T;
+
+    #[inline]
+    fn index(&self, index: usize) -> &T {
+        &self.items[index]
+    }
+}

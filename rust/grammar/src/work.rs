@@ -1,0 +1,67 @@
+//! Limits on what one grammar may cost, and the meter that enforces them.
+
+/// How far a grammar may go before it is refused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    /// Bytes of grammar text.
+    pub source_size: usize,
+    /// Depth of groups in grammar text, and of values in a schema.
+    pub nesting: usize,
+    /// Units of work to compile a grammar. A unit is roughly one hash table access.
+    pub compile_work: u64,
+    /// Units of work for one mask or one token.
+    pub step_work: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { source_size: 32 << 20, nesting: 1000, compile_work: 20_000_000, step_work: 10_000_000 }
+    }
+}
+
+/// A limit was passed. `name` is the field of [`Limits`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the grammar passes the limit {name} = {value}")]
+pub struct LimitExceeded {
+    pub name: &'static str,
+    pub value: u64,
+}
+
+/// Counts work against a limit.
+///
+/// Running out is sticky, which keeps `Result` out of every inner loop: algorithms stop early with any
+/// answer, and whoever started them calls [`Work::check`] and throws away all that was built.
+#[derive(Debug)]
+pub struct Work {
+    spent: u64,
+    limit: LimitExceeded,
+}
+
+impl Work {
+    pub fn new(name: &'static str, value: u64) -> Self {
+        Self { spent: 0, limit: LimitExceeded { name, value } }
+    }
+
+    /// Records work, and says whether to go on.
+    #[inline]
+    pub fn spend(&mut self, units: usize) -> bool {
+        self.spent += units as u64;
+        !self.is_exhausted()
+    }
+
+    #[inline]
+    pub fn is_exhausted(&self) -> bool {
+        self.spent > self.limit.value
+    }
+
+    #[inline]
+    pub fn check(&self) -> Result<(), LimitExceeded> {
+        if self.is_exhausted() { Err(self.limit) } else { Ok(()) }
+    }
+}
+
+/// Runs one level of a recursion whose depth the user's input decides, on a new stack if this one is low.
+#[inline]
+pub fn with_stack<R>(level: impl FnOnce() -> R) -> R {
+    stacker::maybe_grow(64 << 10, 1 << 20, level)
+}
