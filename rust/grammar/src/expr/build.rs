@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::{Automaton, Edge, Expr, Exprs, Node, UNBOUNDED, Word};
-use crate::{CharSet, Span};
+use crate::{CharSet, Span, with_stack};
 
 type Members = SmallVec<[Expr; 8]>;
 
@@ -202,6 +202,50 @@ impl Exprs {
             }
             _ => self.intern(Node::Except { base, words }),
         }
+    }
+
+    /// The texts of `body` whose last character is in `last`. Where it can, this needs no intersection.
+    pub fn ending_in(&mut self, body: Expr, last: &CharSet) -> Expr {
+        if !self.work.spend(1) {
+            return Expr::NOTHING;
+        }
+        with_stack(|| match self.node(body) {
+            Node::Class(_) => {
+                let set = self.first(body).intersection(last);
+                self.work.spend(last.ranges().len());
+                self.class(&set)
+            }
+            Node::Words { list, depth: 0, .. } => {
+                let words =
+                    self.words[list].iter().map(|word| String::from_utf8_lossy(&self.text[word.text]));
+                let kept = words.filter(|word| word.ends_with(|character| last.contains(character)));
+                self.words(kept.map(String::from).collect::<Vec<_>>())
+            }
+            Node::Or(members) => {
+                let members: Members =
+                    members.indices().map(|index| self.ending_in(self.members[index], last)).collect();
+                self.or(&members)
+            }
+            Node::Concat(head, tail) => {
+                let in_head = if self.is_nullable(tail) { self.ending_in(head, last) } else { Expr::NOTHING };
+                let tail = self.ending_in(tail, last);
+                let in_tail = self.concat(head, tail);
+                self.or(&[in_head, in_tail])
+            }
+            Node::Repeat { body: round, min, max } => {
+                let final_round = self.ending_in(round, last);
+                if final_round == round {
+                    return self.repeat(round, min.max(1), max);
+                }
+                let earlier = self.repeat(round, min.saturating_sub(1), max - u32::from(max < UNBOUNDED));
+                self.concat(earlier, final_round)
+            }
+            _ => {
+                let last = self.class(last);
+                let ending = self.concat(Expr::ANY_TEXT, last);
+                self.and(&[body, ending])
+            }
+        })
     }
 
     /// The texts of `body` that have from `min` to `max` characters.
