@@ -2,6 +2,8 @@
 
 mod error;
 mod recipe;
+pub mod regex;
+mod source;
 
 pub use error::Error;
 pub use recipe::Recipe;

@@ -2,12 +2,14 @@
 
 use maskwright_grammar::{Builder, Form, LimitExceeded, Limits, Symbol};
 
-use crate::Error;
+use crate::{Error, regex};
 
 #[derive(Clone, Debug)]
 pub enum Recipe {
     /// Text that stands for itself.
     Literal(String),
+    /// A pattern in Python's dialect, which the whole text matches.
+    Regex(String),
 }
 
 impl Recipe {
@@ -24,6 +26,10 @@ impl Recipe {
             Self::Literal(text) => {
                 check_size(text, builder.limits)?;
                 Ok(Symbol::Terminal(builder.exprs.literal(text)))
+            }
+            Self::Regex(pattern) => {
+                check_size(pattern, builder.limits)?;
+                regex::lower(pattern, builder)
             }
         }
     }

@@ -1,0 +1,131 @@
+//! Grammar text, and messages that point into it.
+
+use std::ops::Range;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use maskwright_grammar::{LimitExceeded, Limits};
+
+use crate::Error;
+
+/// How many characters of a long line are shown on each side of a place.
+const MARGIN: usize = 40;
+
+/// A range of bytes in grammar text.
+pub type Place = Range<usize>;
+
+/// An [`Error`] whose place is not yet written out.
+#[derive(Debug)]
+pub enum Fault {
+    At(Place, String),
+    Limit(LimitExceeded),
+}
+
+impl Fault {
+    pub fn at<T>(place: Place, message: impl Into<String>) -> Result<T, Self> {
+        Err(Self::At(place, message.into()))
+    }
+
+    pub fn in_source(self, source: &str) -> Error {
+        match self {
+            Self::At(place, message) => Error::Grammar(annotate(source, place, &message)),
+            Self::Limit(limit) => Error::Limit(limit),
+        }
+    }
+}
+
+impl From<LimitExceeded> for Fault {
+    fn from(limit: LimitExceeded) -> Self {
+        Self::Limit(limit)
+    }
+}
+
+pub fn check_nesting(depth: usize, limits: Limits) -> Result<(), LimitExceeded> {
+    if depth > limits.nesting {
+        return Err(LimitExceeded { name: "nesting", value: limits.nesting as u64 });
+    }
+    Ok(())
+}
+
+/// `message` under its line and column, and over the source line with carets at `place`.
+pub fn annotate(source: &str, place: Place, message: &str) -> String {
+    let (above, rest) = source.split_at(place.start);
+    let before = &above[above.rfind(['\n', '\r']).map_or(0, |end| end + 1)..];
+    let after = &rest[..rest.find(['\n', '\r']).unwrap_or(rest.len())];
+    let line = 1 + above.matches(['\n', '\r']).count() - above.matches("\r\n").count();
+    let column = 1 + before.chars().count();
+
+    let lead = match before.char_indices().nth_back(MARGIN) {
+        Some((cut, _)) if cut > 0 => format!("...{}", &before[cut..]),
+        _ => before.to_owned(),
+    };
+    let kept = after.char_indices().nth(2 * MARGIN).map_or(after.len(), |(cut, _)| cut);
+    // The last space gives the caret somewhere to stand at the end of a line.
+    let shown = format!("{lead}{}{}", &after[..kept], if kept < after.len() { "..." } else { " " });
+    let carets = AnnotationKind::Primary.span(lead.len()..lead.len() + place.len().min(kept));
+    let snippet = Snippet::source(shown).line_start(line).annotation(carets);
+    let picture =
+        Renderer::plain().term_width(1000).render(&[Group::with_level(Level::ERROR).element(snippet)]);
+    let picture: Vec<_> = picture.lines().map(str::trim_end).collect();
+    format!("line {line}, column {column}: {message}\n{}", picture.join("\n"))
+}
+
+/// A position in text that is being parsed.
+#[derive(Clone, Copy)]
+pub struct Cursor<'a> {
+    text: &'a str,
+    pub at: usize,
+}
+
+impl<'a> Cursor<'a> {
+    pub fn new(text: &'a str) -> Self {
+        Self { text, at: 0 }
+    }
+
+    pub fn rest(&self) -> &'a str {
+        &self.text[self.at..]
+    }
+
+    pub fn since(&self, start: usize) -> &'a str {
+        &self.text[start..self.at]
+    }
+
+    pub fn peek(&self) -> Option<char> {
+        self.rest().chars().next()
+    }
+
+    pub fn take(&mut self) -> Option<char> {
+        self.take_if(|_| true)
+    }
+
+    pub fn take_if(&mut self, wanted: impl Fn(char) -> bool) -> Option<char> {
+        let character = self.peek().filter(|&character| wanted(character))?;
+        self.at += character.len_utf8();
+        Some(character)
+    }
+
+    pub fn take_while(&mut self, wanted: impl Fn(char) -> bool) -> &'a str {
+        let start = self.at;
+        while self.take_if(&wanted).is_some() {}
+        self.since(start)
+    }
+
+    #[inline]
+    pub fn eat(&mut self, prefix: &str) -> bool {
+        let found = self.rest().starts_with(prefix);
+        self.at += if found { prefix.len() } else { 0 };
+        found
+    }
+
+    /// The value of exactly `count` hexadecimal digits, if they come next.
+    pub fn hexadecimal(&mut self, count: usize) -> Option<u32> {
+        let digits =
+            self.rest().get(..count).filter(|digits| digits.bytes().all(|b| b.is_ascii_hexdigit()))?;
+        self.at += count;
+        u32::from_str_radix(digits, 16).ok()
+    }
+
+    /// A fault in the text from `start` to here.
+    pub fn fault<T>(&self, start: usize, message: impl Into<String>) -> Result<T, Fault> {
+        Fault::at(start..self.at, message)
+    }
+}
