@@ -1,1 +1,28 @@
-//! The engine layer.
+//! The engine: which tokens of a vocabulary a grammar allows next. It knows no notation.
+//!
+//! `parser` recognises bytes, `masks` turns its states into sets of tokens with the help of the cache in
+//! `vocabulary`, and a `session` holds what both have worked out for the matchers of one grammar.
+
+#![allow(dead_code)]
+
+mod bytes;
+mod error;
+mod grammar;
+mod history;
+mod masks;
+mod matcher;
+mod named_tokens;
+mod parser;
+mod session;
+mod vocabulary;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use error::Error;
+pub use grammar::{Compile, Grammar};
+pub use matcher::Matcher;
+pub use vocabulary::Vocabulary;
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -55,8 +55,14 @@ impl CharSet {
 
     /// Whether some member lies in `lo..=hi`.
     pub fn overlaps(&self, lo: u32, hi: u32) -> bool {
-        let index = self.0.partition_point(|range| range.1 < lo);
-        self.0.get(index).is_some_and(|range| range.0 <= hi)
+        self.within(lo, hi).next().is_some()
+    }
+
+    /// The ranges of the members that lie in `lo..=hi`.
+    pub fn within(&self, lo: u32, hi: u32) -> impl Iterator<Item = (u32, u32)> {
+        let from = self.0.partition_point(|range| range.1 < lo);
+        let overlapping = self.0[from..].iter().take_while(move |range| range.0 <= hi);
+        overlapping.map(move |range| (range.0.max(lo), range.1.min(hi)))
     }
 
     pub fn is_subset(&self, other: &Self) -> bool {

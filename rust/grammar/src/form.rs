@@ -193,8 +193,25 @@ impl Form {
     }
 
     #[inline]
-    pub fn is_nullable(&self, rule: Rule) -> bool {
-        self.rules.entries[rule.index()].nullable
+    pub fn can_be_empty(&self, symbol: Symbol) -> bool {
+        match symbol {
+            Symbol::Terminal(expr) => self.exprs.is_nullable(expr),
+            Symbol::Rule(rule) => self.rules.entries[rule.index()].nullable,
+            Symbol::Token(_) | Symbol::Recall(_) => false,
+            Symbol::Doubt => true,
+        }
+    }
+
+    pub fn is_made_on_demand(&self, rule: Rule) -> bool {
+        self.rules.entries[rule.index()].demand.is_some()
+    }
+
+    /// The symbols from `dot` to the end of its alternative.
+    pub fn symbols(&self, dot: Dot) -> impl Iterator<Item = Symbol> {
+        self.rules.slots[dot.0 as usize..].iter().map_while(|slot| match *slot {
+            Slot::Symbol(symbol) => Some(symbol),
+            Slot::End(_) => None,
+        })
     }
 
     /// Where each alternative of `rule` begins.

@@ -11,11 +11,22 @@ pub struct Limits {
     pub compile_work: u64,
     /// Units of work for one mask or one token.
     pub step_work: u64,
+    /// Bytes that a vocabulary keeps of what it has worked out for all grammars.
+    pub vocabulary_cache: usize,
+    /// Bytes that a grammar keeps of what it has worked out with one vocabulary.
+    pub grammar_cache: usize,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { source_size: 32 << 20, nesting: 1000, compile_work: 20_000_000, step_work: 10_000_000 }
+        Self {
+            source_size: 32 << 20,
+            nesting: 1000,
+            compile_work: 20_000_000,
+            step_work: 10_000_000,
+            vocabulary_cache: 64 << 20,
+            grammar_cache: 64 << 20,
+        }
     }
 }
 

@@ -1,0 +1,85 @@
+//! The tokens of one sequence with the state after each, as a list that forks share.
+
+use std::sync::Arc;
+
+use crate::Vocabulary;
+use crate::parser::{State, Text};
+
+#[derive(Clone, Debug, Default)]
+pub struct Position {
+    pub state: State,
+    /// Some EOS id is allowed.
+    pub can_end: bool,
+    /// EOS has been accepted.
+    pub finished: bool,
+}
+
+struct Step {
+    before: Option<Arc<Step>>,
+    token: u32,
+    position: Position,
+}
+
+impl Drop for Step {
+    /// A loop, since a long list would overflow the stack.
+    fn drop(&mut self) {
+        let mut before = self.before.take();
+        while let Some(mut step) = before.and_then(Arc::into_inner) {
+            before = step.before.take();
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct History {
+    pub vocabulary: Arc<Vocabulary>,
+    /// The text before the first token.
+    pub prefix: Arc<[u8]>,
+    start: Position,
+    last: Option<Arc<Step>>,
+    count: usize,
+}
+
+impl History {
+    pub fn new(vocabulary: Arc<Vocabulary>, prefix: Arc<[u8]>, start: Position) -> Self {
+        Self { vocabulary, prefix, start, last: None, count: 0 }
+    }
+
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    #[inline]
+    pub fn position(&self) -> &Position {
+        self.last.as_ref().map_or(&self.start, |step| &step.position)
+    }
+
+    pub fn push(&mut self, token: u32, position: Position) {
+        self.last = Some(Arc::new(Step { before: self.last.take(), token, position }));
+        self.count += 1;
+    }
+
+    pub fn truncate(&mut self, count: usize) {
+        while self.count > count {
+            self.last = self.last.as_ref().and_then(|step| step.before.clone());
+            self.count -= 1;
+        }
+    }
+
+    fn tokens_backwards(&self) -> impl Iterator<Item = u32> {
+        std::iter::successors(self.last.as_deref(), |step| step.before.as_deref()).map(|step| step.token)
+    }
+
+    pub fn tokens(&self) -> Vec<u32> {
+        let mut tokens: Vec<_> = self.tokens_backwards().collect();
+        tokens.reverse();
+        tokens
+    }
+}
+
+impl Text for History {
+    fn backwards(&self) -> impl Iterator<Item = u8> {
+        let written = self.tokens_backwards().flat_map(|token| self.vocabulary.text(token).backwards());
+        written.chain(self.prefix.backwards())
+    }
+}

@@ -1,0 +1,78 @@
+//! Sets of tokens, in whichever form is quicker to add to a mask.
+
+use crate::vocabulary::cache::Cached;
+
+#[derive(Debug)]
+pub enum Tokens {
+    /// A whole mask.
+    Dense(Box<[u32]>),
+    /// The words of a mask that are not zero, each with its index.
+    Sparse(Box<[(u32, u32)]>),
+}
+
+impl Tokens {
+    /// Past this many words, a pass over the whole mask is quicker than setting them one by one.
+    pub fn sparse_limit(mask_words: usize) -> usize {
+        mask_words / 8
+    }
+
+    pub fn new(tokens: &mut [u32], mask_words: usize) -> Self {
+        if tokens.len() > Self::sparse_limit(mask_words) {
+            let mut mask = vec![0; mask_words];
+            tokens.iter().for_each(|&token| allow(&mut mask, token));
+            return Self::from_mask(mask);
+        }
+        tokens.sort_unstable();
+        let words = tokens.chunk_by(|a, b| a >> 5 == b >> 5);
+        Self::Sparse(
+            words.map(|word| (word[0] >> 5, word.iter().fold(0, |bits, t| bits | 1 << (t & 31)))).collect(),
+        )
+    }
+
+    pub fn from_mask(mask: Vec<u32>) -> Self {
+        if mask.iter().filter(|&&bits| bits != 0).count() > Self::sparse_limit(mask.len()) {
+            return Self::Dense(mask.into());
+        }
+        Self::Sparse((0..).zip(mask).filter(|word| word.1 != 0).collect())
+    }
+
+    #[inline]
+    pub fn add_to(&self, mask: &mut [u32]) {
+        match self {
+            Self::Dense(words) => maskwright_simd::or_into(mask, words),
+            Self::Sparse(words) => words.iter().for_each(|&(index, bits)| mask[index as usize] |= bits),
+        }
+    }
+
+    pub fn for_each(&self, mut visit: impl FnMut(u32)) {
+        let mut visit_word = |index: u32, mut bits: u32| {
+            while bits != 0 {
+                visit(index << 5 | bits.trailing_zeros());
+                bits &= bits - 1;
+            }
+        };
+        match self {
+            Self::Dense(words) => (0..).zip(words).for_each(|(index, &bits)| visit_word(index, bits)),
+            Self::Sparse(words) => words.iter().for_each(|&(index, bits)| visit_word(index, bits)),
+        }
+    }
+}
+
+impl Cached for Tokens {
+    fn bytes(&self) -> usize {
+        match self {
+            Self::Dense(words) => size_of_val(&**words),
+            Self::Sparse(words) => size_of_val(&**words),
+        }
+    }
+}
+
+#[inline]
+pub fn allow(mask: &mut [u32], token: u32) {
+    mask[token as usize >> 5] |= 1 << (token & 31);
+}
+
+#[inline]
+pub fn is_allowed(mask: &[u32], token: u32) -> bool {
+    mask[token as usize >> 5] >> (token & 31) & 1 == 1
+}

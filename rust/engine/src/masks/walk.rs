@@ -1,0 +1,178 @@
+//! Works out a [`Split`] by walking a trie beside the terminal's DFA.
+
+use std::sync::Arc;
+
+use maskwright_grammar::{Expr, Exprs};
+
+use super::runs::{Beyond, Run, RunTable};
+use super::split::{Split, Subtrie};
+use super::tokens::{Tokens, allow};
+use crate::Vocabulary;
+use crate::bytes::Bytes;
+use crate::vocabulary::cache::key;
+use crate::vocabulary::trie::{Entry, Node, Trie};
+
+/// A subtree with this many tokens is worth a look for a [`Run`].
+const WORTH_A_RUN: usize = 1500;
+/// A subtree with this many exits is pointed at instead of copied.
+const WORTH_A_POINTER: usize = 400;
+
+pub struct Walk<'a> {
+    vocabulary: &'a Vocabulary,
+    exprs: &'a mut Exprs,
+    followers: Bytes,
+    tries: Vec<(Arc<Trie>, Visit)>,
+    endings: Vec<Ending>,
+    inside: Vec<u32>,
+    inside_sets: Vec<Arc<Tokens>>,
+    exits: Vec<Entry>,
+    exit_subtries: Vec<Subtrie>,
+}
+
+#[derive(Clone, Copy)]
+struct Visit {
+    node: u32,
+    state: Expr,
+    /// The terminal can end at this node.
+    ends_here: bool,
+    /// The latest point above where it could.
+    ending: Option<u32>,
+    may_use_runs: bool,
+}
+
+/// A list, through `earlier`, of the depths at which the terminal could end on the way to a node.
+#[derive(Clone, Copy)]
+struct Ending {
+    depth: u16,
+    earlier: Option<u32>,
+}
+
+impl<'a> Walk<'a> {
+    pub fn new(vocabulary: &'a Vocabulary, exprs: &'a mut Exprs, followers: Bytes) -> Self {
+        Self {
+            vocabulary,
+            exprs,
+            followers,
+            tries: Vec::new(),
+            endings: Vec::new(),
+            inside: Vec::new(),
+            inside_sets: Vec::new(),
+            exits: Vec::new(),
+            exit_subtries: Vec::new(),
+        }
+    }
+
+    pub fn run(mut self, trie: &Arc<Trie>, node: u32, state: Expr) -> Split {
+        // Ending at once is the parser's business, so the first node is never an exit.
+        self.tries
+            .push((trie.clone(), Visit { node, state, ends_here: false, ending: None, may_use_runs: true }));
+        let mut unvisited = Vec::new();
+        while let Some((trie, top)) = self.tries.pop() {
+            unvisited.push(top);
+            while let Some(visit) = unvisited.pop() {
+                if self.exprs.work.is_exhausted() {
+                    return Split::default();
+                }
+                self.visit(&trie, visit, &mut unvisited);
+            }
+        }
+        self.finish()
+    }
+
+    #[inline]
+    fn visit(&mut self, trie: &Arc<Trie>, mut visit: Visit, unvisited: &mut Vec<Visit>) {
+        let node = trie.node(visit.node);
+        if visit.ends_here && node.size() >= WORTH_A_POINTER && self.mostly_exits(trie, node, visit.state) {
+            self.exit_subtries.push(Subtrie { trie: trie.clone(), node: visit.node });
+            visit.ends_here = false;
+        }
+        let run =
+            (visit.may_use_runs && node.size() >= WORTH_A_RUN).then(|| self.take_run(trie, visit)).flatten();
+        let ending_here = if visit.ends_here {
+            self.endings.push(Ending { depth: node.depth, earlier: visit.ending });
+            Some(self.endings.len() as u32 - 1)
+        } else {
+            visit.ending
+        };
+        for (byte, index) in trie.children(node) {
+            if run.as_ref().is_some_and(|run| run.covers(byte)) {
+                continue;
+            }
+            let ending = if self.followers.contains(byte) { ending_here } else { visit.ending };
+            let state = self.exprs.step(visit.state, byte);
+            if state != Expr::NOTHING {
+                let child = trie.node(index);
+                self.inside.extend(trie.own(child));
+                if !child.children().is_empty() {
+                    let ends_here = self.exprs.is_nullable(state);
+                    unvisited.push(Visit { node: index, state, ends_here, ending, ..visit });
+                }
+            } else if ending.is_some() {
+                self.add_exits(trie.subtree(trie.node(index)), ending);
+            }
+        }
+    }
+
+    fn mostly_exits(&mut self, trie: &Trie, node: Node, state: Expr) -> bool {
+        let leaving = trie.children(node).filter(|&(byte, _)| {
+            self.followers.contains(byte) && self.exprs.step(state, byte) == Expr::NOTHING
+        });
+        2 * leaving.map(|(_, child)| trie.node(child).size()).sum::<usize>() > node.size()
+    }
+
+    fn add_exits(&mut self, entries: &[Entry], mut ending: Option<u32>) {
+        while let Some(Ending { depth, earlier }) = ending.map(|index| self.endings[index as usize]) {
+            self.exprs.work.spend(entries.len());
+            self.exits
+                .extend(entries.iter().map(|entry| Entry { len: entry.len - u32::from(depth), ..*entry }));
+            ending = earlier;
+        }
+    }
+
+    /// Takes at once all tokens below the node that are a run of characters which the state is sure to
+    /// survive, and leaves to walk only the few that break the run in a way that matters.
+    fn take_run(&mut self, trie: &Arc<Trie>, visit: Visit) -> Option<Run> {
+        let (run, reach) = Run::find(self.exprs, visit.state)?;
+        let can_end = reach.can_end || visit.ends_here;
+        let longer_runs_exit = visit.ending.is_some() || (can_end && self.followers.overlaps(run.bytes()));
+        if reach.beyond == Beyond::Dead && longer_runs_exit {
+            return None;
+        }
+        let table = RunTable::get(self.vocabulary, self.exprs, trie, visit.node, &run)?;
+        self.inside_sets.push(table.runs_up_to(self.vocabulary, reach.length));
+        let breakers = if can_end || visit.ending.is_some() { Bytes::ALL } else { reach.other_bytes };
+        let long = (reach.beyond == Beyond::Unknown).then(|| table.long_runs(self.vocabulary, trie));
+        for rest in table.broken_by(self.vocabulary, trie, breakers).chain(long) {
+            self.tries.push((rest, Visit { node: Trie::ROOT, may_use_runs: false, ..visit }));
+        }
+        Some(run)
+    }
+
+    fn finish(mut self) -> Split {
+        let mut split = Split::default();
+        let words = self.vocabulary.mask_words();
+        if self.inside_sets.len() > 1 || self.inside.len() > Tokens::sparse_limit(words) {
+            let mut mask = vec![0; words];
+            self.inside_sets.iter().for_each(|tokens| tokens.add_to(&mut mask));
+            self.inside.iter().for_each(|&token| allow(&mut mask, token));
+            split.inside.push(Arc::new(Tokens::from_mask(mask)));
+        } else {
+            split.inside.extend(self.inside_sets);
+            split
+                .inside
+                .extend((!self.inside.is_empty()).then(|| Arc::new(Tokens::new(&mut self.inside, words))));
+        }
+        if !self.exits.is_empty() {
+            // Many terminals leave the same exits, which then share all that is cached about them.
+            self.exits.sort_unstable();
+            self.exits.dedup();
+            let trie = self.vocabulary.cached_trie(key(("exits", &self.exits)), 0, || self.exits);
+            self.exit_subtries.push(Subtrie { trie, node: Trie::ROOT });
+        }
+        split.exits.extend(self.exit_subtries.into_iter().map(|exit| {
+            let first = Bytes::of(exit.trie.labels(exit.trie.node(exit.node)));
+            (exit, first)
+        }));
+        split
+    }
+}

@@ -1,0 +1,109 @@
+//! The tokens that a grammar names, looked up in a vocabulary.
+
+use maskwright_grammar::{Form, Symbol, TokenName, TokenSet};
+use rustc_hash::FxHashSet;
+
+use crate::masks::tokens::{Tokens, allow, is_allowed};
+use crate::vocabulary::trie::Trie;
+use crate::{Error, Vocabulary};
+
+/// By the index in [`Symbol::Token`].
+pub struct NamedTokens {
+    sets: Vec<Named>,
+    /// All tokens that match text, if some set is negated.
+    text_tokens: Vec<u32>,
+}
+
+struct Named {
+    ids: Vec<u32>,
+    /// The set is every token that matches text, but for `ids`.
+    negated: bool,
+}
+
+impl NamedTokens {
+    pub fn new(form: &mut Form, vocabulary: &Vocabulary) -> Result<Self, Error> {
+        let sets: Vec<_> =
+            form.token_sets.iter().map(|set| look_up(set, vocabulary)).collect::<Result<_, _>>()?;
+        let mut text_tokens = Vec::new();
+        if sets.iter().any(|set| set.negated) {
+            text_tokens.resize(vocabulary.mask_words(), 0);
+            let all = vocabulary.trie.subtree(vocabulary.trie.node(Trie::ROOT));
+            all.iter().for_each(|entry| allow(&mut text_tokens, entry.token));
+        }
+        let is_eos = |set: &Named| !set.negated && vocabulary.eos().contains(&set.ids[0]);
+        if sets.iter().any(is_eos)
+            && let Some(set) =
+                followed_token_sets(form).into_iter().map(|index| &sets[index]).find(|set| is_eos(set))
+        {
+            let id = set.ids[0];
+            return Err(Error::Vocabulary(format!(
+                "the grammar requires more after token {id}, but that token ends generation in this vocabulary"
+            )));
+        }
+        Ok(Self { sets, text_tokens })
+    }
+
+    pub fn contains(&self, set: u32, token: u32) -> bool {
+        let Named { ids, negated } = &self.sets[set as usize];
+        if *negated {
+            is_allowed(&self.text_tokens, token) && !ids.contains(&token)
+        } else {
+            ids.contains(&token)
+        }
+    }
+
+    pub fn add_to(&self, set: u32, mask: &mut [u32]) {
+        let Named { ids, negated } = &self.sets[set as usize];
+        if *negated {
+            let mut others = self.text_tokens.clone();
+            ids.iter().for_each(|&id| others[id as usize >> 5] &= !(1 << (id & 31)));
+            Tokens::Dense(others.into()).add_to(mask);
+        } else {
+            ids.iter().for_each(|&id| allow(mask, id));
+        }
+    }
+}
+
+fn look_up(set: &TokenSet, vocabulary: &Vocabulary) -> Result<Named, Error> {
+    let (ids, shown): (Vec<u32>, _) = match &set.name {
+        TokenName::Id(id) => {
+            (((*id as usize) < vocabulary.size()).then_some(*id).into_iter().collect(), id.to_string())
+        }
+        TokenName::Spelling(name) => {
+            let ids = vocabulary
+                .special(name)
+                .map_or_else(|| vocabulary.tokens_of(name.as_bytes()).collect(), |id| vec![id]);
+            (ids, format!("{name:?}"))
+        }
+    };
+    if ids.is_empty() {
+        return Err(Error::Vocabulary(format!(
+            "the grammar names the token {shown}, which this vocabulary does not have"
+        )));
+    }
+    Ok(Named { ids, negated: set.negated })
+}
+
+/// The token sets after which the grammar, somewhere, requires more.
+fn followed_token_sets(form: &mut Form) -> Vec<usize> {
+    let mut followed = Vec::new();
+    let mut seen = FxHashSet::default();
+    let mut unvisited = vec![(form.start, false)];
+    while let Some((rule, is_followed)) = unvisited.pop() {
+        if form.is_made_on_demand(rule) || !seen.insert((rule, is_followed)) {
+            continue;
+        }
+        for dot in form.alternatives(rule).collect::<Vec<_>>() {
+            let mut is_followed = is_followed;
+            for symbol in form.symbols(dot).collect::<Vec<_>>().into_iter().rev() {
+                match symbol {
+                    Symbol::Token(set) if is_followed => followed.push(set as usize),
+                    Symbol::Rule(inner) => unvisited.push((inner, is_followed)),
+                    _ => {}
+                }
+                is_followed |= !form.can_be_empty(symbol);
+            }
+        }
+    }
+    followed
+}

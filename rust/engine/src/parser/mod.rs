@@ -1,0 +1,203 @@
+//! An Earley parser whose sets are memoised and know no positions.
+//!
+//! An item points to the *frame* of the call that it belongs to: the rule called and the items to return
+//! to, interned by content. Everything that a call predicts shares its frame, so left recursion needs no
+//! cycle; a tail call takes over its caller's returns, so right recursion does not grow. The elements of a
+//! list therefore revisit the same few sets, and a set once made is never changed.
+
+mod closure;
+mod prediction;
+mod state;
+
+use maskwright_grammar::{Dot, Expr, Exprs, Form, Pool, Rule, Span};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use crate::bytes::Bytes;
+use closure::Scratch;
+use prediction::Predictions;
+pub use state::{State, Text, Thread};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Item {
+    pub dot: Dot,
+    frame: u32,
+}
+
+impl Item {
+    pub fn next(self) -> Self {
+        Self { dot: self.dot.next(), ..self }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Frame {
+    rule: Rule,
+    returns: Span,
+    /// The text may end when this call does.
+    ends_text: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct SetId(u32);
+
+/// What may come next at a point where some terminal has just ended.
+#[derive(Clone, Copy, Debug)]
+pub struct Set {
+    kernel: Span,
+    scans: Span,
+    token_scans: Span,
+    /// The rules that stand in for recalls, if this set was made without the text.
+    stand_ins: Span,
+    pub first: Bytes,
+    pub can_end: bool,
+    /// The set lies past a doubt, so it may take more than the text really allows.
+    pub is_doubted: bool,
+}
+
+impl Set {
+    pub fn scans(self) -> impl Iterator<Item = ScanId> {
+        (self.scans.start..self.scans.end).map(ScanId)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ScanId(u32);
+
+/// A terminal that a set waits for, and all the items that go on after it.
+#[derive(Clone, Copy, Debug)]
+pub struct Scan {
+    pub terminal: Expr,
+    pub first: Bytes,
+    items: Span,
+    after: Option<SetId>,
+}
+
+pub struct Parser {
+    pub form: Form,
+    predictions: Predictions,
+    items: Pool<Item>,
+    frames: Vec<Frame>,
+    frame_ids: FxHashMap<Frame, u32>,
+    sets: Vec<Set>,
+    sets_by_kernel: FxHashMap<Span, SetId>,
+    scans: Vec<Scan>,
+    token_scans: Pool<(u32, Item)>,
+    rule_lists: Pool<Rule>,
+    /// A set with stand-ins, and the rules recalled in their place.
+    recalled_sets: FxHashMap<(SetId, Span), SetId>,
+    scratch: Scratch,
+}
+
+impl Parser {
+    pub fn new(form: Form) -> Self {
+        Self {
+            form,
+            predictions: Predictions::default(),
+            items: Pool::default(),
+            frames: Vec::new(),
+            frame_ids: FxHashMap::default(),
+            sets: Vec::new(),
+            sets_by_kernel: FxHashMap::default(),
+            scans: Vec::new(),
+            token_scans: Pool::default(),
+            rule_lists: Pool::default(),
+            recalled_sets: FxHashMap::default(),
+            scratch: Scratch::default(),
+        }
+    }
+
+    pub fn start(&mut self) -> State {
+        let rule = self.form.start;
+        let frame = self.frame(Frame { rule, returns: Span::default(), ends_text: true });
+        let mut kernel: SmallVec<[Item; 8]> =
+            self.form.alternatives(rule).map(|dot| Item { dot, frame }).collect();
+        State { threads: SmallVec::new(), set: Some(self.set_of(&mut kernel)) }
+    }
+
+    #[inline]
+    pub fn exprs(&mut self) -> &mut Exprs {
+        &mut self.form.exprs
+    }
+
+    #[inline]
+    pub fn set(&self, id: SetId) -> Set {
+        self.sets[id.0 as usize]
+    }
+
+    #[inline]
+    pub fn scan(&self, id: ScanId) -> &Scan {
+        &self.scans[id.0 as usize]
+    }
+
+    pub fn items_after(&self, scan: ScanId) -> &[Item] {
+        &self.items[self.scan(scan).items]
+    }
+
+    /// The token symbols that `set` waits for, each with the item that goes on after it.
+    pub fn token_scans(&self, set: SetId) -> &[(u32, Item)] {
+        &self.token_scans[self.set(set).token_scans]
+    }
+
+    /// The set that follows when `scan`'s terminal ends, and no other does.
+    #[inline]
+    pub fn after(&mut self, scan: ScanId) -> SetId {
+        if let Some(set) = self.scan(scan).after {
+            return set;
+        }
+        let set = self.set_of(&mut SmallVec::from_slice(self.items_after(scan)));
+        self.scans[scan.0 as usize].after = Some(set);
+        set
+    }
+
+    fn set_of(&mut self, kernel: &mut SmallVec<[Item; 8]>) -> SetId {
+        self.form.exprs.work.spend(1 + kernel.len() / 4);
+        kernel.sort_unstable();
+        kernel.dedup();
+        let kernel = self.items.intern(kernel);
+        if let Some(&set) = self.sets_by_kernel.get(&kernel) {
+            return set;
+        }
+        let set = self.close(kernel, &[]);
+        self.sets_by_kernel.insert(kernel, set);
+        set
+    }
+
+    /// `set`, with each stand-in replaced by the rule that `text` calls for.
+    #[inline]
+    fn with_recalls<'a, I>(&mut self, set: SetId, text: impl Fn() -> I) -> SetId
+    where
+        I: Iterator<Item = u8> + 'a,
+    {
+        let Set { kernel, stand_ins, .. } = self.set(set);
+        if stand_ins.is_empty() {
+            return set;
+        }
+        let stand_ins = SmallVec::<[Rule; 2]>::from_slice(&self.rule_lists[stand_ins]);
+        let recalled: SmallVec<[Rule; 2]> =
+            stand_ins.iter().map(|&rule| self.form.recall(rule, &mut text())).collect();
+        let key = (set, self.rule_lists.intern(&recalled));
+        if let Some(&set) = self.recalled_sets.get(&key) {
+            return set;
+        }
+        let replacements: SmallVec<[(Rule, Rule); 2]> = stand_ins.into_iter().zip(recalled).collect();
+        let set = self.close(kernel, &replacements);
+        self.recalled_sets.insert(key, set);
+        set
+    }
+
+    fn frame(&mut self, frame: Frame) -> u32 {
+        *self.frame_ids.entry(frame).or_insert_with(|| {
+            self.frames.push(frame);
+            self.frames.len() as u32 - 1
+        })
+    }
+
+    /// Roughly the memory held.
+    pub fn bytes(&self) -> usize {
+        let tables = self.frames.len() * 3 * size_of::<Frame>()
+            + self.sets.len() * (size_of::<Set>() + 32)
+            + self.scans.len() * size_of::<Scan>();
+        self.form.bytes() + self.predictions.bytes() + self.items.bytes() + self.token_scans.bytes() + tables
+    }
+}

@@ -1,0 +1,113 @@
+//! The recognizer: bytes move terminals along, and a terminal that accepts hands over to the parser.
+
+use maskwright_grammar::Expr;
+use smallvec::SmallVec;
+
+use super::{Item, Parser, ScanId, SetId};
+
+/// A terminal in progress: what is left of it, and the scan that began it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Thread {
+    pub rest: Expr,
+    pub scan: ScanId,
+}
+
+/// All that matters of a text: the terminals that can go on, and what may begin if some have just ended.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct State {
+    pub threads: SmallVec<[Thread; 3]>,
+    pub set: Option<SetId>,
+}
+
+impl State {
+    pub fn is_dead(&self) -> bool {
+        self.threads.is_empty() && self.set.is_none()
+    }
+}
+
+/// The text that led to a state, for rules that recall it.
+pub trait Text {
+    fn backwards(&self) -> impl Iterator<Item = u8>;
+}
+
+impl Text for [u8] {
+    fn backwards(&self) -> impl Iterator<Item = u8> {
+        self.iter().rev().copied()
+    }
+}
+
+impl<T: Text + ?Sized> Text for (&T, &[u8]) {
+    fn backwards(&self) -> impl Iterator<Item = u8> {
+        self.1.backwards().chain(self.0.backwards())
+    }
+}
+
+impl Parser {
+    pub fn can_end(&self, state: &State) -> bool {
+        state.set.is_some_and(|set| self.set(set).can_end)
+    }
+
+    /// The state after one more byte, with stand-ins for any recalls.
+    pub fn step(&mut self, state: &State, byte: u8) -> State {
+        let mut next = State::default();
+        let mut ended = SmallVec::<[ScanId; 4]>::new();
+        let exprs = &mut self.form.exprs;
+        let mut advance = |rest: Expr, scan: ScanId| {
+            let rest = exprs.step(rest, byte);
+            if exprs.is_nullable(rest) {
+                ended.push(scan);
+            }
+            if rest != Expr::NOTHING && rest != Expr::EMPTY {
+                next.threads.push(Thread { rest, scan });
+            }
+        };
+        state.threads.iter().for_each(|thread| advance(thread.rest, thread.scan));
+        if let Some(set) =
+            state.set.map(|set| &self.sets[set.0 as usize]).filter(|set| set.first.contains(byte))
+        {
+            for (id, scan) in set.scans().zip(&self.scans[set.scans.indices()]) {
+                if scan.first.contains(byte) {
+                    advance(scan.terminal, id);
+                }
+            }
+        }
+        if next.threads.len() > 1 {
+            self.form.exprs.work.spend(next.threads.len() / 4);
+            next.threads.sort_unstable();
+            next.threads.dedup();
+        }
+        next.set = match ended[..] {
+            [] => None,
+            [only] => Some(self.after(only)),
+            _ => Some(
+                self.set_of(&mut ended.iter().flat_map(|&scan| self.items_after(scan)).copied().collect()),
+            ),
+        };
+        next
+    }
+
+    /// The state after `bytes`, where `before` led to `state`.
+    pub fn read(&mut self, state: &State, bytes: &[u8], before: &(impl Text + ?Sized)) -> State {
+        let mut current = None;
+        for (index, &byte) in bytes.iter().enumerate() {
+            let mut next = self.step(current.as_ref().unwrap_or(state), byte);
+            if next.is_dead() {
+                return next;
+            }
+            let text = (before, &bytes[..=index]);
+            next.set = next.set.map(|set| self.with_recalls(set, || text.backwards()));
+            current = Some(next);
+        }
+        current.unwrap_or_else(|| state.clone())
+    }
+
+    /// Adds to `state` the items that went on past a token symbol. `text` led to it.
+    pub fn add_items(&mut self, state: &mut State, items: &[Item], text: &impl Text) {
+        if !items.is_empty() {
+            let mut kernel = SmallVec::from_slice(items);
+            kernel.extend(state.set.iter().flat_map(|&set| &self.items[self.set(set).kernel]).copied());
+            let set = self.set_of(&mut kernel);
+            state.set = Some(self.with_recalls(set, || text.backwards()));
+        }
+    }
+}

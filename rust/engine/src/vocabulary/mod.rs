@@ -1,0 +1,143 @@
+//! A tokenizer's tokens, indexed for building masks.
+
+pub mod cache;
+pub mod trie;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use maskwright_grammar::Limits;
+
+use crate::Error;
+use cache::{Cache, Cached};
+use trie::{Entry, Trie};
+
+const MAX_TOKENS: usize = 1 << 24;
+const MAX_TOKEN_BYTES: usize = u16::MAX as usize - 1;
+
+/// The bytes of every token. Those that never match text have none.
+#[derive(Debug)]
+pub struct Spellings {
+    bytes: Vec<u8>,
+    offsets: Vec<usize>,
+}
+
+impl Spellings {
+    #[inline]
+    pub fn of(&self, token: u32) -> &[u8] {
+        &self.bytes[self.offsets[token as usize]..self.offsets[token as usize + 1]]
+    }
+
+    pub fn ending(&self, entry: Entry) -> &[u8] {
+        let end = self.offsets[entry.token as usize + 1];
+        &self.bytes[end - entry.len as usize..end]
+    }
+}
+
+/// Immutable, but for a cache that cannot be observed; threads share it.
+pub struct Vocabulary {
+    pub(crate) spellings: Spellings,
+    eos: Vec<u32>,
+    special: HashMap<String, u32>,
+    pub(crate) trie: Arc<Trie>,
+    /// The length in bytes of the longest token.
+    pub(crate) horizon: u32,
+    pub(crate) cache: Cache,
+}
+
+impl Vocabulary {
+    /// `tokens` gives each id's bytes, which are empty for an id that never matches text. Nor does an id in
+    /// `eos` match text. `special` maps names to ids.
+    pub fn new<'a>(
+        tokens: impl IntoIterator<Item = &'a [u8]>,
+        eos: &[u32],
+        special: HashMap<String, u32>,
+        limits: Limits,
+    ) -> Result<Self, Error> {
+        let mut spellings = Spellings { bytes: Vec::new(), offsets: vec![0] };
+        let mut entries = Vec::new();
+        for (token, bytes) in (0..).zip(tokens) {
+            if bytes.len() > MAX_TOKEN_BYTES || token as usize >= MAX_TOKENS {
+                return Err(Error::Vocabulary(format!(
+                    "token {token} is past the limits of {MAX_TOKENS} tokens of {MAX_TOKEN_BYTES} bytes each"
+                )));
+            }
+            spellings.bytes.extend_from_slice(bytes);
+            spellings.offsets.push(spellings.bytes.len());
+            entries.push(Entry { token, len: bytes.len() as u32 });
+        }
+        let len = entries.len();
+        if eos.is_empty() {
+            return Err(Error::Vocabulary("the vocabulary has no EOS id, so no text could end".into()));
+        }
+        let named = special.iter().map(|(name, &id)| (name.as_str(), id));
+        if let Some((name, id)) =
+            eos.iter().map(|&id| ("EOS", id)).chain(named).find(|token| token.1 as usize >= len)
+        {
+            return Err(Error::Vocabulary(format!(
+                "{name} has id {id}, but the vocabulary has {len} tokens"
+            )));
+        }
+        let mut distinct_eos = Vec::new();
+        for &id in eos {
+            entries[id as usize].len = 0;
+            if !distinct_eos.contains(&id) {
+                distinct_eos.push(id);
+            }
+        }
+        entries.retain(|entry| entry.len > 0);
+        let horizon = entries.iter().map(|entry| entry.len).max().unwrap_or(0);
+        let trie = Arc::new(Trie::new(0, &spellings, entries, 0));
+        let cache = Cache::new(limits.vocabulary_cache);
+        Ok(Self { spellings, eos: distinct_eos, special, trie, horizon, cache })
+    }
+
+    pub fn size(&self) -> usize {
+        self.spellings.offsets.len() - 1
+    }
+
+    /// The length of a mask.
+    pub fn mask_words(&self) -> usize {
+        self.size().div_ceil(32)
+    }
+
+    pub fn eos(&self) -> &[u32] {
+        &self.eos
+    }
+
+    pub fn special(&self, name: &str) -> Option<u32> {
+        self.special.get(name).copied()
+    }
+
+    /// The text that `token` matches: none for a control token, an EOS id, or an id out of range.
+    #[inline]
+    pub fn text(&self, token: u32) -> &[u8] {
+        if token as usize >= self.size() || self.eos.contains(&token) {
+            &[]
+        } else {
+            self.spellings.of(token)
+        }
+    }
+
+    /// The tokens whose text is `bytes`.
+    pub(crate) fn tokens_of(&self, bytes: &[u8]) -> impl Iterator<Item = u32> {
+        let node =
+            bytes.iter().try_fold(Trie::ROOT, |node, &byte| self.trie.child(self.trie.node(node), byte));
+        node.into_iter().flat_map(|node| self.trie.own(self.trie.node(node)))
+    }
+
+    /// The trie with this `key`, from the cache or else from `entries`.
+    pub(crate) fn cached_trie<I>(&self, key: u128, depth: u16, entries: impl FnOnce() -> I) -> Arc<Trie>
+    where
+        I: IntoIterator<Item = Entry>,
+    {
+        self.cache.get_or_make(key, || Trie::new(key, &self.spellings, entries(), depth))
+    }
+}
+
+impl Cached for Trie {
+    fn bytes(&self) -> usize {
+        // The vocabulary's own trie is there anyway.
+        if self.id == 0 { 0 } else { self.bytes() }
+    }
+}

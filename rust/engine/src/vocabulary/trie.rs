@@ -1,0 +1,119 @@
+//! A trie of tokens, or of their endings.
+
+use std::ops::Range;
+
+use super::Spellings;
+
+/// A token, of which only the last `len` bytes count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Entry {
+    pub token: u32,
+    pub len: u32,
+}
+
+/// A node's children lie side by side, and so do the entries of its subtree, with its own first.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Node {
+    first_child: u32,
+    child_count: u16,
+    pub depth: u16,
+    start: u32,
+    own_end: u32,
+    end: u32,
+}
+
+impl Node {
+    #[inline]
+    pub fn children(self) -> Range<u32> {
+        self.first_child..self.first_child + u32::from(self.child_count)
+    }
+
+    /// The number of entries in the subtree.
+    #[inline]
+    pub fn size(self) -> usize {
+        (self.end - self.start) as usize
+    }
+}
+
+#[derive(Debug)]
+pub struct Trie {
+    /// Equal only for tries of one vocabulary that have the same content.
+    pub id: u128,
+    nodes: Vec<Node>,
+    /// By node: the byte that leads to it.
+    labels: Vec<u8>,
+    entries: Vec<Entry>,
+}
+
+impl Trie {
+    pub const ROOT: u32 = 0;
+
+    /// The root lies at `depth`: all entries must be the same up to there.
+    pub fn new(
+        id: u128,
+        spellings: &Spellings,
+        entries: impl IntoIterator<Item = Entry>,
+        depth: u16,
+    ) -> Self {
+        let mut keyed: Vec<_> = entries.into_iter().map(|entry| (spellings.ending(entry), entry)).collect();
+        keyed.sort_unstable();
+        let mut nodes = vec![Node { depth, end: keyed.len() as u32, ..Node::default() }];
+        let mut labels = vec![0];
+        let mut unbuilt = vec![0];
+        while let Some(index) = unbuilt.pop() {
+            let Node { depth, start, end, .. } = nodes[index];
+            let subtree = &keyed[start as usize..end as usize];
+            let own = subtree.partition_point(|key| key.0.len() == usize::from(depth));
+            let first_child = nodes.len();
+            let mut start = start + own as u32;
+            nodes[index].own_end = start;
+            for child in subtree[own..].chunk_by(|a, b| a.0[usize::from(depth)] == b.0[usize::from(depth)]) {
+                let end = start + child.len() as u32;
+                nodes.push(Node { depth: depth + 1, start, end, ..Node::default() });
+                labels.push(child[0].0[usize::from(depth)]);
+                start = end;
+            }
+            nodes[index].first_child = first_child as u32;
+            nodes[index].child_count = (nodes.len() - first_child) as u16;
+            unbuilt.extend((first_child..nodes.len()).rev());
+        }
+        nodes.shrink_to_fit();
+        Self { id, nodes, labels, entries: keyed.iter().map(|key| key.1).collect() }
+    }
+
+    #[inline]
+    pub fn node(&self, index: u32) -> Node {
+        self.nodes[index as usize]
+    }
+
+    /// The bytes that lead to the children of `node`, in order.
+    #[inline]
+    pub fn labels(&self, node: Node) -> &[u8] {
+        &self.labels[node.children().start as usize..node.children().end as usize]
+    }
+
+    #[inline]
+    pub fn children(&self, node: Node) -> impl Iterator<Item = (u8, u32)> {
+        self.labels(node).iter().copied().zip(node.children())
+    }
+
+    #[inline]
+    pub fn child(&self, node: Node, byte: u8) -> Option<u32> {
+        self.labels(node).binary_search(&byte).ok().map(|index| node.first_child + index as u32)
+    }
+
+    /// The tokens that end at `node`.
+    #[inline]
+    pub fn own(&self, node: Node) -> impl Iterator<Item = u32> {
+        self.entries[node.start as usize..node.own_end as usize].iter().map(|entry| entry.token)
+    }
+
+    /// The entries that end at `node` or below it.
+    pub fn subtree(&self, node: Node) -> &[Entry] {
+        &self.entries[node.start as usize..node.end as usize]
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.nodes.len() * (size_of::<Node>() + 1) + size_of_val(self.entries.as_slice())
+    }
+}
