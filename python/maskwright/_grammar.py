@@ -28,6 +28,11 @@ class Grammar:
         raise TypeError("make a grammar with Grammar.json_schema, .regex, .gbnf, .lark or .from_file")
 
     @classmethod
+    def regex(cls, pattern: str) -> Self:
+        """The texts that `re.fullmatch(pattern, text)` matches."""
+        return cls._compile("regex", pattern)
+
+    @classmethod
     def _compile(cls, notation: str, *arguments: Any) -> Self:
         """`notation` names a native constructor. The arguments are plain data, and are what is pickled."""
         grammar = cls.__new__(cls)

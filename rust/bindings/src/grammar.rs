@@ -32,6 +32,11 @@ impl Grammar {
         Self::compile(Recipe::Literal(text))
     }
 
+    #[staticmethod]
+    fn regex(pattern: String) -> PyResult<Self> {
+        Self::compile(Recipe::Regex(pattern))
+    }
+
     fn matches(&self, text: &str) -> PyResult<bool> {
         self.0.matches(text).map_err(to_python)
     }
