@@ -111,7 +111,7 @@ impl Builder {
     /// By rule index: whether the rule, as written so far, matches some text.
     pub fn productive_rules(&self) -> Vec<bool> {
         let on_demand = self.rules.entries.iter().map(|entry| entry.demand.is_some()).collect();
-        self.least_fixed_point(on_demand, |symbol| symbol != Symbol::Terminal(Expr::NOTHING))
+        self.least_fixed_point(on_demand, |symbol| symbol.terminal() != Some(Expr::NOTHING))
     }
 
     /// Extends `holds` to each rule that has an alternative all of whose symbols hold, in linear time.
@@ -154,13 +154,12 @@ impl Builder {
         let root = self.declare();
         self.add_alternative(root, vec![start]);
         let productive = self.productive_rules();
-        let nullable = self.least_fixed_point(
-            vec![false; productive.len()],
-            |symbol| matches!(symbol, Symbol::Terminal(expr) if self.exprs.is_nullable(expr)),
-        );
+        let nullable = self.least_fixed_point(vec![false; productive.len()], |symbol| {
+            symbol.terminal().is_some_and(|terminal| self.exprs.is_nullable(terminal))
+        });
         let is_productive = |symbol: &Symbol| match *symbol {
             Symbol::Rule(rule) => productive[rule.index()],
-            leaf => leaf != Symbol::Terminal(Expr::NOTHING),
+            leaf => leaf.terminal() != Some(Expr::NOTHING),
         };
         let mut rules = self.rules;
         for (index, alternatives) in self.alternatives.into_iter().enumerate() {

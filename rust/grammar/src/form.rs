@@ -20,6 +20,11 @@ impl Rule {
 pub enum Symbol {
     /// Text. It may be empty, and may end wherever the expression accepts.
     Terminal(Expr),
+    /// A terminal inside which at most `max_tokens` tokens may begin. Text without tokens ignores the limit.
+    Limited {
+        terminal: Expr,
+        max_tokens: u32,
+    },
     Rule(Rule),
     /// One whole token, of the [`TokenSet`] with this index.
     Token(u32),
@@ -27,6 +32,17 @@ pub enum Symbol {
     Recall(Rule),
     /// Matches nothing, and marks where a stand-in stops being exact: see [`RuleSource::recall`].
     Doubt,
+}
+
+impl Symbol {
+    /// The expression of a terminal, limited or not.
+    #[inline]
+    pub fn terminal(self) -> Option<Expr> {
+        match self {
+            Self::Terminal(terminal) | Self::Limited { terminal, .. } => Some(terminal),
+            _ => None,
+        }
+    }
 }
 
 /// A token as a grammar names it.
@@ -195,7 +211,7 @@ impl Form {
     #[inline]
     pub fn can_be_empty(&self, symbol: Symbol) -> bool {
         match symbol {
-            Symbol::Terminal(expr) => self.exprs.is_nullable(expr),
+            Symbol::Terminal(terminal) | Symbol::Limited { terminal, .. } => self.exprs.is_nullable(terminal),
             Symbol::Rule(rule) => self.rules.entries[rule.index()].nullable,
             Symbol::Token(_) | Symbol::Recall(_) => false,
             Symbol::Doubt => true,

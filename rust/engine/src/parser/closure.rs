@@ -2,7 +2,7 @@
 
 use std::mem::take;
 
-use maskwright_grammar::{Expr, Rule, Slot, Span, Symbol};
+use maskwright_grammar::{Expr, Rule, Slot, Span, Symbol, UNBOUNDED};
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
@@ -21,14 +21,16 @@ pub struct Scratch {
 
 #[derive(Default)]
 struct Leaves {
-    terminals: Vec<(Expr, Item)>,
+    /// Each with its limit in tokens.
+    terminals: Vec<((Expr, u32), Item)>,
     tokens: Vec<(u32, Item)>,
 }
 
 impl Leaves {
     fn push(&mut self, symbol: Symbol, after: Item) {
         match symbol {
-            Symbol::Terminal(terminal) => self.terminals.push((terminal, after)),
+            Symbol::Terminal(terminal) => self.terminals.push(((terminal, UNBOUNDED), after)),
+            Symbol::Limited { terminal, max_tokens } => self.terminals.push(((terminal, max_tokens), after)),
             Symbol::Token(set) => self.tokens.push((set, after)),
             _ => {}
         }
@@ -81,7 +83,9 @@ impl Parser {
                 }
             };
             match symbol {
-                Symbol::Terminal(_) | Symbol::Token(_) => scratch.leaves.push(symbol, item.next()),
+                Symbol::Terminal(_) | Symbol::Limited { .. } | Symbol::Token(_) => {
+                    scratch.leaves.push(symbol, item.next())
+                }
                 Symbol::Rule(rule) => scratch.calls.push((rule, item.next())),
                 Symbol::Recall(rule) => {
                     let replacement = recalled.iter().find(|pair| pair.0 == rule).map(|pair| pair.1);
@@ -163,11 +167,17 @@ impl Parser {
         let mut any_first = Bytes::NONE;
         scratch.leaves.terminals.sort_unstable();
         for waiting in scratch.leaves.terminals.chunk_by(|a, b| a.0 == b.0) {
-            let terminal = waiting[0].0;
+            let (terminal, max_tokens) = waiting[0].0;
             let first =
                 Bytes::starting(self.form.exprs.edges(terminal).iter().map(|edge| (edge.lo, edge.hi)));
             scratch.items.extend(waiting.iter().map(|leaf| leaf.1));
-            self.scans.push(Scan { terminal, first, items: self.items.push(&scratch.items), after: None });
+            self.scans.push(Scan {
+                terminal,
+                max_tokens,
+                first,
+                items: self.items.push(&scratch.items),
+                after: None,
+            });
             scratch.items.clear();
             any_first = any_first | first;
         }

@@ -68,6 +68,8 @@ pub struct ScanId(u32);
 #[derive(Clone, Copy, Debug)]
 pub struct Scan {
     pub terminal: Expr,
+    /// How many tokens may begin inside the terminal.
+    pub max_tokens: u32,
     pub first: Bytes,
     items: Span,
     after: Option<SetId>,

@@ -55,7 +55,9 @@ impl Predictions {
         while let Some(dot) = unvisited.pop() {
             let Slot::Symbol(symbol) = form.slot(dot) else { continue };
             match symbol {
-                Symbol::Terminal(_) | Symbol::Token(_) => leaves.push((symbol, dot.next())),
+                Symbol::Terminal(_) | Symbol::Limited { .. } | Symbol::Token(_) => {
+                    leaves.push((symbol, dot.next()))
+                }
                 Symbol::Rule(rule) | Symbol::Recall(rule) => {
                     calls.push((rule, dot.next()));
                     if slot_for(&mut self.reached_from, rule).replace(root) != Some(root)
