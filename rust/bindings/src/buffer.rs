@@ -91,7 +91,7 @@ impl Array {
     #[inline]
     fn addresses(&self) -> Range<usize> {
         let Layout { rows, columns, element_size, .. } = self.layout;
-        if rows.length == 0 || columns.length == 0 {
+        if self.layout.is_empty() {
             return 0..0;
         }
         let address = |offset: isize| self.origin.addr().wrapping_add_signed(offset * element_size as isize);

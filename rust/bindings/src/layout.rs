@@ -100,6 +100,11 @@ pub struct Layout {
 
 impl Layout {
     #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.rows.length == 0 || self.columns.length == 0
+    }
+
+    #[inline]
     pub fn check_mask(&self) -> PyResult<()> {
         if self.columns.stride == 1 {
             return Ok(());
@@ -131,7 +136,7 @@ impl Layout {
         let steps_over = |outer: Axis, inner: Axis| {
             inner.stride != 0 && (outer.length < 2 || outer.stride.abs() > inner.reach().abs())
         };
-        if steps_over(self.rows, self.columns) || steps_over(self.columns, self.rows) {
+        if self.is_empty() || steps_over(self.rows, self.columns) || steps_over(self.columns, self.rows) {
             return Ok(());
         }
         Err(PyValueError::new_err(format!(

@@ -5,6 +5,8 @@ use crate::{Logit, WORD_BITS, scalar};
 
 /// The words that `union` keeps in registers while it visits the sources: 8 AVX2 vectors, or 16 NEON ones.
 const UNION_BLOCK: usize = 64;
+/// The words that `apply` looks over at a time, one for each bit of a `u32`.
+const GROUP: usize = 32;
 
 #[inline(always)]
 pub fn union(target: &mut [u32], sources: &[&[u32]]) {
@@ -31,11 +33,19 @@ pub fn apply<T: Logit>(
     blend: impl Fn(&mut [T; WORD_BITS], u32),
 ) {
     let (blocks, rest) = logits.as_chunks_mut::<WORD_BITS>();
-    for (block, &word) in blocks.iter_mut().zip(mask) {
-        match word {
-            u32::MAX => {}
-            0 => *block = [forbidden; WORD_BITS],
-            _ => blend(block, word),
+    // Listing the words with work to do costs one mispredicted branch for a group, not one for each word.
+    for (blocks, words) in blocks.chunks_mut(GROUP).zip(mask.chunks(GROUP)) {
+        let mut pending = 0;
+        for (index, &word) in words[..blocks.len()].iter().enumerate() {
+            pending |= u32::from(word != u32::MAX) << index;
+        }
+        while pending != 0 {
+            let index = pending.trailing_zeros() as usize;
+            pending &= pending - 1;
+            match words[index] {
+                0 => blocks[index] = [forbidden; WORD_BITS],
+                word => blend(&mut blocks[index], word),
+            }
         }
     }
     scalar::apply(rest, &mask[blocks.len()..], forbidden);

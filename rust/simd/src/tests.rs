@@ -21,7 +21,7 @@ fn word() -> impl Strategy<Value = u32> + Clone {
 
 /// Masks made of runs, so that several full or empty words in a row are common.
 fn mask() -> impl Strategy<Value = Vec<u32>> {
-    vec((word(), 1..12usize), 0..6)
+    vec((word(), 1..20usize), 0..9)
         .prop_map(|runs| runs.into_iter().flat_map(|(word, count)| vec![word; count]).collect())
 }
 
@@ -80,24 +80,24 @@ proptest! {
     }
 
     #[test]
-    fn apply_to_16_bits(memory in vec(any::<u16>(), 0..1200), margin in 0..17usize, mask in mask()) {
+    fn apply_to_16_bits(memory in vec(any::<u16>(), 0..2500), margin in 0..17usize, mask in mask()) {
         check_apply(&memory, margin, &mask, FLOAT16_NEG_INFINITY);
         check_apply(&memory, margin, &mask, BFLOAT16_NEG_INFINITY);
     }
 
     #[test]
-    fn apply_to_32_bits(memory in vec(any::<u32>(), 0..1200), margin in 0..17usize, mask in mask()) {
+    fn apply_to_32_bits(memory in vec(any::<u32>(), 0..2500), margin in 0..17usize, mask in mask()) {
         check_apply(&memory, margin, &mask, FLOAT32_NEG_INFINITY);
     }
 
     #[test]
-    fn apply_to_64_bits(memory in vec(any::<u64>(), 0..1200), margin in 0..17usize, mask in mask()) {
+    fn apply_to_64_bits(memory in vec(any::<u64>(), 0..2500), margin in 0..17usize, mask in mask()) {
         check_apply(&memory, margin, &mask, FLOAT64_NEG_INFINITY);
     }
 
     #[test]
     fn apply_strided_leaves_the_gaps(
-        span in vec(any::<u32>(), 0..1200),
+        span in vec(any::<u32>(), 0..2500),
         stride in prop_oneof![-4..0isize, 1..5isize],
         mask in mask(),
     ) {
