@@ -24,6 +24,12 @@ def _skip_if_missing():
 
 
 @pytest.fixture(scope="session")
+def skip_if_missing():
+    """A context manager for code that imports a host or fetches a file."""
+    return _skip_if_missing
+
+
+@pytest.fixture(scope="session")
 def shared():
     """The folder of outside test sets beside the checkout. It is optional in CI too."""
     folder = Path(__file__).resolve().parents[2] / "shared" / "data"

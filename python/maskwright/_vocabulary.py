@@ -1,12 +1,14 @@
 """A tokenizer's tokens as exact bytes."""
 
+from __future__ import annotations
+
 import operator
 import os
 import pickle
 import weakref
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, Self, SupportsIndex, TypeVar
+from typing import Any, SupportsIndex
 
 from . import _native
 from ._errors import VocabularyError
@@ -14,7 +16,6 @@ from ._tokenizers import files, llama, ranks, transformers_backends
 from ._tokenizers.table import Encode, Table
 
 _PICKLE_FORMAT = 1
-_T = TypeVar("_T")
 
 
 class Vocabulary:
@@ -50,7 +51,7 @@ class Vocabulary:
     @classmethod
     def from_transformers(
         cls, tokenizer: Any, model: Any = None, *, eos: int | Iterable[int] | None = None
-    ) -> Self:
+    ) -> Vocabulary:
         """Reads a transformers tokenizer, once, and again if tokens have been added to it.
 
         With `model`, the vocabulary is as wide as its logits and ends where its generation config does.
@@ -61,42 +62,47 @@ class Vocabulary:
             eos = getattr(getattr(model, "generation_config", None), "eos_token_id", None)
         eos_ids = None if eos is None else _id_tuple(eos)
 
-        def load() -> Self:
+        def load() -> Vocabulary:
             table = transformers_backends.read_tokenizer(tokenizer)
             if width is not None:
                 table.resize(width)
             return cls._from_table(table, eos_ids)
 
-        return _load_once(tokenizer, revision, (cls, width, eos_ids), load)
+        return _load_once(tokenizer, revision, (width, eos_ids), load)
 
     @classmethod
-    def from_llama_cpp(cls, llm: Any) -> Self:
+    def from_llama_cpp(cls, llm: Any) -> Vocabulary:
         """Reads a `llama_cpp.Llama`, once. It ends at every id at which llama.cpp does."""
 
-        def load() -> Self:
+        def load() -> Vocabulary:
             table = llama.read_model(llm)
             return cls._from_table(table, table.eos or None)
 
         llama.check_model(llm)
-        return _load_once(llm, None, cls, load)
+        return _load_once(llm, None, None, load)
 
     @classmethod
-    def from_tiktoken(cls, encoding: Any, *, eos: int | Iterable[int]) -> Self:
+    def from_tiktoken(cls, encoding: Any, *, eos: int | Iterable[int]) -> Vocabulary:
         """Reads a `tiktoken.Encoding`, once."""
         if not hasattr(encoding, "_mergeable_ranks"):
             raise TypeError(f"expected a tiktoken.Encoding, not {type(encoding).__name__}")
         eos_ids = _id_tuple(eos)
         return _load_once(
-            encoding, None, (cls, eos_ids), lambda: cls._from_table(ranks.read_encoding(encoding), eos_ids)
+            encoding, None, eos_ids, lambda: cls._from_table(ranks.read_encoding(encoding), eos_ids)
         )
 
     @classmethod
-    def from_file(cls, path: str | os.PathLike[str], *, eos: int | Iterable[int] | None = None) -> Self:
+    def from_file(cls, path: str | os.PathLike[str], *, eos: int | Iterable[int] | None = None) -> Vocabulary:
         """Reads a `tokenizer.json` or its folder, or a GGUF, SentencePiece, Tekken or tiktoken file."""
-        return cls._from_table(files.read_path(Path(path).expanduser()), eos)
+        table = files.read_path(Path(path).expanduser())
+        if table.is_partial and eos is not None:
+            eos = _id_tuple(eos)
+            for token in eos:
+                table.set_text(token, None)
+        return cls._from_table(table, eos)
 
     @classmethod
-    def _from_table(cls, table: Table, eos: int | Iterable[int] | None) -> Self:
+    def _from_table(cls, table: Table, eos: int | Iterable[int] | None) -> Vocabulary:
         if eos is None and not (eos := table.likely_eos()):
             raise VocabularyError(
                 "the tokenizer names no token that ends generation; pass its id as eos=[...]"
@@ -158,14 +164,16 @@ def _id_tuple(ids: Any) -> tuple[int, ...]:
 
 
 # For each living tokenizer, its revision and the vocabularies that were made from that revision.
-_loaded: weakref.WeakKeyDictionary[Any, tuple[Hashable, dict[Hashable, Any]]] = weakref.WeakKeyDictionary()
+_loaded: weakref.WeakKeyDictionary[Any, tuple[Hashable, dict[Hashable, Vocabulary]]]
+_loaded = weakref.WeakKeyDictionary()
 
 
-def _load_once(tokenizer: Any, revision: Hashable, options: Hashable, load: Callable[[], _T]) -> _T:
+def _load_once(
+    tokenizer: Any, revision: Hashable, options: Hashable, load: Callable[[], Vocabulary]
+) -> Vocabulary:
     # No lock, which a `fork` could leave held: threads that race both load, and then agree on one result.
     loaded_revision, by_options = _loaded.setdefault(tokenizer, (revision, {}))
     if loaded_revision != revision:
         by_options = {}
         _loaded[tokenizer] = (revision, by_options)
-    vocabulary: _T = by_options[options] if options in by_options else by_options.setdefault(options, load())
-    return vocabulary
+    return by_options[options] if options in by_options else by_options.setdefault(options, load())

@@ -12,7 +12,7 @@ from .table import Table
 # In order of preference.
 _FOLDER_FILES = ("tokenizer.json", "tekken.json", "tokenizer.model*", "*.model", "*.gguf")
 _HEAD_SIZE = 4096
-_RANK_LINE = re.compile(rb"[A-Za-z0-9+/]+=* [0-9]+\r?\n")
+_RANK_LINE = re.compile(rb"[A-Za-z0-9+/]+=* [0-9]+\s")
 # A protobuf whose first field is a piece, whose first field is its text.
 _SENTENCEPIECE = re.compile(rb"\n.\n", re.DOTALL)
 _FOREIGN = {
@@ -21,7 +21,7 @@ _FOREIGN = {
     rb"(?i)\s*<(!doctype|html)": "an HTML page, perhaps from a failed download",
     rb"PK\x03\x04": "a zip archive or a PyTorch checkpoint",
     rb"\x1f\x8b": "compressed with gzip",
-    rb'(?s).{8}\{"': "a safetensors file, which holds only weights",
+    rb'(?s).{4}\x00{4}\{"': "a safetensors file, which holds only weights",
     rb"lmgg|fmgg|tjgg": "a GGML file, the format before GGUF",
     rb"\[PAD\]\r?\n": "a WordPiece vocabulary, whose tokens have no exact bytes",
     rb"#version": "a list of BPE merges; use the tokenizer.json that goes with it",
@@ -54,15 +54,15 @@ def _read_file(path: Path) -> Table:
         head = file.read(_HEAD_SIZE)
     if head.startswith(gguf.MAGIC):
         return gguf.read_file(path)
+    for pattern, description in _FOREIGN.items():
+        if re.match(pattern, head):
+            raise VocabularyError(f"it is {description}")
     if head.decode(json.detect_encoding(head), errors="replace").lstrip().startswith("{"):
         return _read_json(path)
     if _RANK_LINE.match(head):
         return ranks.read_rank_file(path.read_bytes())
     if _SENTENCEPIECE.match(head):
         return sentencepiece_model.read_model(path.read_bytes())
-    for pattern, description in _FOREIGN.items():
-        if re.match(pattern, head):
-            raise VocabularyError(f"it is {description}")
     raise VocabularyError(
         f"it is no tokenizer.json, GGUF, SentencePiece, Tekken or tiktoken file: {head[:24]!r}..."
     )
@@ -91,10 +91,7 @@ def _read_configuration(folder: Path, table: Table) -> None:
     for name in ("tokenizer_config.json", "special_tokens_map.json"):
         match _optional_json(folder / name).get("eos_token"):
             case str(text) | {"content": str(text)}:
-                if text in table.special:
-                    table.eos.append(table.special[text])
-                elif text.encode() in table.tokens:
-                    table.eos.append(table.tokens.index(text.encode()))
+                table.eos += table.find([text])
                 break
 
 

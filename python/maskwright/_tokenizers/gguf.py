@@ -14,7 +14,7 @@ from typing import Any
 
 from .._errors import VocabularyError
 from . import llama, spelling
-from .table import LazyEncoder, Table
+from .table import END_OF_TEXT, LazyEncoder, Table
 
 MAGIC = b"GGUF"
 
@@ -76,8 +76,10 @@ def _read_tokens(fields: dict[str, Any]) -> Table:
                 table.tokens[token] = spelling.fallback_byte(piece.decode())
             case _TokenType.CONTROL | _TokenType.UNKNOWN:
                 table.special[piece.decode()] = token
+    # Whatever a file names, llama.cpp also ends at these spellings. Beside Gemma's <eos>, </s> is HTML.
+    ends = table.find(["<eos>"] if "<eos>" in table.special else END_OF_TEXT)
     named = (fields.get(f"{name}_token_id", -1) for name in ("eos", "eot", "eom"))
-    table.eos = [token for token in named if 0 <= token < len(pieces)]
+    table.eos = [token for token in named if 0 <= token < len(pieces)] + ends
     return table
 
 

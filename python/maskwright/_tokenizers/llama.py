@@ -1,7 +1,6 @@
 """A model loaded by llama-cpp-python, read through llama.cpp's C API."""
 
 import ctypes
-import functools
 import os
 from typing import Any
 
@@ -45,14 +44,14 @@ def read_model(llm: Any) -> Table:
 
 def encoder(path: str) -> Encode:
     """Loads the file's tokenizer alone. It adds no leading space, and outlives the user's model."""
-    from llama_cpp import Llama
+    import llama_cpp
+    from llama_cpp._internals import LlamaModel
 
-    overrides: dict[str, Any] = {
-        "tokenizer.ggml.add_space_prefix": False,
-        "tokenizer.ggml.remove_extra_whitespaces": False,
-    }
-    return functools.partial(_encode, Llama(path, vocab_only=True, kv_overrides=overrides, verbose=False))
-
-
-def _encode(llm: Any, text: str) -> list[int]:
-    return list(llm.tokenize(text.encode(), add_bos=False, special=False))
+    switched_off = [b"tokenizer.ggml.add_space_prefix", b"tokenizer.ggml.remove_extra_whitespaces"]
+    overrides = (llama_cpp.llama_model_kv_override * (len(switched_off) + 1))()  # An empty key ends them.
+    for override, key in zip(overrides, switched_off, strict=False):
+        override.key, override.tag = key, llama_cpp.LLAMA_KV_OVERRIDE_TYPE_BOOL
+    parameters = llama_cpp.llama_model_default_params()
+    parameters.vocab_only, parameters.kv_overrides = True, overrides
+    model = LlamaModel(path_model=path, params=parameters, verbose=False)
+    return lambda text: model.tokenize(text.encode(), add_bos=False, special=False)

@@ -28,7 +28,9 @@ def read_encoding(encoding: Any) -> Table:
 def read_rank_file(source: bytes) -> Table:
     """Reads tiktoken's lines of base64 and rank. They name no control token and no way to split text."""
     lines = (line.split() for line in source.splitlines() if line.strip())
-    return _from_ranks({_from_base64(text): int(rank) for text, rank in lines})
+    table = _from_ranks({_from_base64(text): int(rank) for text, rank in lines})
+    table.is_partial = True
+    return table
 
 
 def read_tekken_document(document: dict[str, Any]) -> Table:

@@ -1,10 +1,18 @@
 """SentencePiece models, BPE and Unigram, read with the `sentencepiece` library."""
 
+import re
 from typing import Any
 
 from .._errors import VocabularyError
 from . import spelling
 from .table import Encode, LazyEncoder, Table
+
+# The protobuf for `normalizer_spec { add_dummy_prefix: false remove_extra_whitespaces: false }`.
+# Appended to a model, it overrides those two fields.
+_KEEP_SPACES = b"\x1a\x04\x18\x00\x20\x00"
+# What follows a piece's text: its score, and perhaps its type.
+_END_OF_PIECE = rb"(?s:\x15.{4}(\x18.)?)"
+_DAMAGED = "it starts like a SentencePiece model, but is truncated or damaged"
 
 
 def read_model(source: bytes) -> Table:
@@ -12,7 +20,11 @@ def read_model(source: bytes) -> Table:
     try:
         processor = _load(source)
     except RuntimeError as error:
-        raise VocabularyError("it starts like a SentencePiece model, but is truncated or damaged") from error
+        raise VocabularyError(_DAMAGED) from error
+    # The model's settings follow its pieces. A file cut between two pieces loads, as a smaller model.
+    last_piece = processor.id_to_piece(processor.get_piece_size() - 1).encode()
+    if re.search(re.escape(last_piece) + _END_OF_PIECE + rb"\Z", source):
+        raise VocabularyError(_DAMAGED)
     table = Table([piece_bytes(processor, token) for token in range(processor.get_piece_size())])
     table.special = {
         processor.id_to_piece(token): token for token, text in enumerate(table.tokens) if text is None
@@ -30,9 +42,7 @@ def piece_bytes(processor: Any, token: int) -> bytes | None:
 
 
 def encoder(source: bytes) -> Encode:
-    processor = _load(source)
-    processor.override_normalizer_spec(add_dummy_prefix=False, remove_extra_whitespaces=False)
-    encode: Encode = processor.encode
+    encode: Encode = _load(source + _KEEP_SPACES).encode
     return encode
 
 

@@ -1,6 +1,7 @@
 """The ways in which tokenizers spell bytes as the text of a piece."""
 
 import codecs
+import itertools
 import re
 from collections.abc import Callable
 
@@ -13,20 +14,23 @@ WORDPIECE_REFUSAL = (
 _BYTE_PIECE = re.compile("<0x([0-9A-Fa-f]{2})>")
 
 
-def _byte_level_alphabet() -> dict[int, int]:
+def _byte_level_alphabet() -> str:
     """Visible Latin-1 characters stand for themselves; the other bytes take U+0100 onwards, in order."""
-    visible = [byte for byte in range(256) if chr(byte).isprintable() and byte != ord(" ")]
-    others = [byte for byte in range(256) if byte not in visible]
-    return {byte: byte for byte in visible} | dict(enumerate(others, start=0x100))
+    stand_ins = map(chr, itertools.count(0x100))
+    latin_1 = map(chr, range(256))
+    return "".join(each if each.isprintable() and each != " " else next(stand_ins) for each in latin_1)
 
 
-_BYTE_LEVEL = _byte_level_alphabet()
+_ALPHABET = _byte_level_alphabet()
+# Python builds its fast kind of map only where NUL stands for itself.
+_BYTE_LEVEL = codecs.charmap_build("\0" + _ALPHABET[1:])
+_NUL_STAND_IN = _ALPHABET[0]
 
 
 def byte_level(piece: str) -> bytes:
     """GPT-2's spelling, one character for each byte. A piece outside that alphabet is plain text."""
     try:
-        return codecs.charmap_encode(piece, "strict", _BYTE_LEVEL)[0]
+        return codecs.charmap_encode(piece.replace(_NUL_STAND_IN, "\0"), "strict", _BYTE_LEVEL)[0]
     except UnicodeEncodeError:
         return piece.encode()
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from typing import Any
 
 from .._errors import VocabularyError
@@ -24,11 +24,12 @@ _END_OF_TURN = (
     "<|call|>",
     "<end_of_turn>",
     "<turn|>",
+    "<|tool_response>",
     "<end_of_utterance>",
     "<|END_OF_TURN_TOKEN|>",
     "<|EOT|>",
 )
-_END_OF_TEXT = ("</s>", "<|endoftext|>", "<|end_of_text|>", "<eos>", "<｜end▁of▁sentence｜>")
+END_OF_TEXT = ("</s>", "<|endoftext|>", "<|end_of_text|>", "<eos>", "<｜end▁of▁sentence｜>")
 
 
 @dataclasses.dataclass
@@ -39,6 +40,8 @@ class Table:
     special: dict[str, int] = dataclasses.field(default_factory=dict)
     eos: list[int] = dataclasses.field(default_factory=list)
     encode: Encode | None = None
+    is_partial: bool = False
+    """Whether the source leaves out the control tokens, which have the ids after its last."""
 
     @classmethod
     def of_size(cls, ids: Collection[int]) -> "Table":
@@ -68,11 +71,14 @@ class Table:
         end_of_turn = list(_END_OF_TURN)
         if "<|return|>" in self.special:
             end_of_turn.remove("<|end|>")  # In the harmony format it ends only one message of a turn.
-        named = self.eos or self._control_ids(_END_OF_TEXT)
-        return list(dict.fromkeys(named + self._control_ids(end_of_turn)))
+        named = self.eos or [self.special[name] for name in END_OF_TEXT if name in self.special]
+        return list(dict.fromkeys(named + self.find(end_of_turn)))
 
-    def _control_ids(self, names: Iterable[str]) -> list[int]:
-        return [self.special[name] for name in names if name in self.special]
+    def find(self, spellings: Collection[str]) -> list[int]:
+        """The ids with these spellings. Many files mark their control tokens as text, so those count too."""
+        texts = {spelling.encode() for spelling in spellings}.intersection(self.tokens)
+        controls = [self.special[spelling] for spelling in spellings if spelling in self.special]
+        return sorted(controls + [self.tokens.index(text) for text in texts])
 
 
 def _check_id(token: int) -> None:

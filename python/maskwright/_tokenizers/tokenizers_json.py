@@ -133,7 +133,7 @@ def _encode(tokenizer: Any, text: str) -> list[int]:
     return list(tokenizer.encode(text, add_special_tokens=False).ids)
 
 
-def _verbatim(step: Json | None) -> Json | None:
+def _verbatim(step: Any) -> Any:
     """A normalizer or pre-tokenizer, less whatever adds or removes spaces."""
     match step:
         case {"type": "Sequence"}:

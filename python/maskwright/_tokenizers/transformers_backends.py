@@ -33,8 +33,11 @@ def read_tokenizer(tokenizer: Any) -> Table:
             table = sentencepiece_model.read_model(mistral._model.serialized_model_proto())
     elif hasattr(tokenizer, "backend_tokenizer"):
         table = tokenizers_json.read_tokenizer(tokenizer.backend_tokenizer, tokenizer.unk_token)
+        _mark_controls(tokenizer, table)
     else:
         table = _read_python_tokenizer(tokenizer)
+        _mark_controls(tokenizer, table)
+
     table.eos = [] if tokenizer.eos_token_id is None else [tokenizer.eos_token_id]
     return table
 
@@ -43,6 +46,15 @@ def logits_width(model: Any) -> int:
     # The output layer is right where the configuration is stale, as it can be after resizing.
     width = getattr(model.get_output_embeddings(), "out_features", None)
     return int(width or model.config.get_text_config(decoder=True).vocab_size)
+
+
+def _mark_controls(tokenizer: Any, table: Table) -> None:
+    """Each of the two lists of special tokens can lack some of the other's."""
+    listed = set(tokenizer.all_special_tokens)
+    for token, added in tokenizer.added_tokens_decoder.items():
+        # A single character is still text where it has been borrowed for padding, as "!" often is.
+        if added.special or (added.content in listed and len(added.content) > 1):
+            table.set_control(token, added.content)
 
 
 def _mistral_tokenizer(tokenizer: Any) -> Any:
@@ -67,10 +79,7 @@ def _read_python_tokenizer(tokenizer: Any) -> Table:
 
     added = tokenizer.added_tokens_decoder
     for piece, token in pieces.items():
-        if token in added:
-            table.tokens[token] = None if added[token].special else added[token].content.encode()
-        else:
-            table.tokens[token] = spell(piece)
+        table.tokens[token] = added[token].content.encode() if token in added else spell(piece)
         if table.tokens[token] is None or piece == tokenizer.unk_token:
             table.set_control(token, piece)
     return table
