@@ -1,0 +1,1 @@
+"""What the host adapters are built from."""

@@ -1,0 +1,78 @@
+"""Masks one step's logits."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._errors import VocabularyError
+from .._masks import apply_mask, new_mask
+from .._native import Matcher
+from .._vocabulary import Vocabulary
+
+
+class Masker:
+    """Holds the mask between steps, and sees to it that every row keeps a token to choose."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self._vocabulary = vocabulary
+        self._mask = new_mask(1, vocabulary)
+        self._only_eos = np.zeros(self._mask.shape[1], np.uint32)
+        for token in vocabulary.eos:
+            self._only_eos[token >> 5] |= np.uint32(1 << (token & 31))
+        self._has_warned = False
+
+    def apply(self, matchers: Sequence[Matcher | None], scores: Any, lowest: float) -> None:
+        """Masks the 2-D `scores` in place. A row without a matcher may only end.
+
+        Earlier processors ban a token by giving it `lowest` or less.
+        """
+        if len(self._mask) != len(matchers):
+            self._mask = new_mask(len(matchers), self._vocabulary)
+        words = self._mask.view(np.uint32)
+        for row, matcher in enumerate(matchers):
+            if matcher is None:
+                words[row] = self._only_eos
+            else:
+                matcher.fill_mask(self._mask, row)
+        apply_mask(scores, self._mask)
+
+        # One allowed token of each row nearly always shows that the row is not empty, and spares a scan.
+        last = scores.shape[1] - 1
+        witnesses = [min(_an_allowed_token(row), last) for row in words]
+        for row, score in enumerate(scores[list(range(len(words))), witnesses].tolist()):
+            if score <= lowest and scores[row].max() <= lowest:
+                self._lift_bans(scores[row], row)
+                if matchers[row] is not None:
+                    self._warn_once()
+
+    def force_eos(self, scores: Any) -> None:
+        """Leaves the 1-D `scores` no choice but to end."""
+        scores[:] = -np.inf
+        scores[[token for token in self._vocabulary.eos if token < len(scores)]] = 0
+
+    def _lift_bans(self, scores: Any, row: int) -> None:
+        scores[:] = 0
+        apply_mask(scores, self._mask[row])
+        if scores.max() < 0:
+            raise VocabularyError(
+                f"the grammar needs a token that the model's {len(scores)} logits do not cover; "
+                f"the tokenizer has {len(self._vocabulary)} tokens"
+            )
+
+    def _warn_once(self) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            warnings.warn(
+                "earlier logits processors (min_new_tokens, no_repeat_ngram_size, a bias, ...) banned every "
+                "token that the grammar allows; the grammar wins, and its tokens are equally likely there",
+                RuntimeWarning,
+                stacklevel=4,
+            )
+
+
+def _an_allowed_token(words: NDArray[np.uint32]) -> int:
+    word = int(words.argmax())
+    return 32 * word + int(words[word]).bit_length() - 1

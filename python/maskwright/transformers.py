@@ -1,0 +1,96 @@
+"""Constrained decoding in transformers' `generate`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+try:
+    import torch
+    import transformers
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        f"maskwright.transformers needs {error.name}: install maskwright with its [transformers] extra",
+        name=error.name,
+    ) from error
+
+from ._errors import VocabularyError
+from ._grammar import Grammar
+from ._hosts.masker import Masker
+from ._hosts.rows import Rows
+from ._vocabulary import Vocabulary
+
+__all__ = ["LogitsProcessor"]
+
+
+class LogitsProcessor(transformers.LogitsProcessor):
+    """Keeps what `generate` writes within a grammar: pass it in `logits_processor=[...]`.
+
+    One processor serves any number of calls, one at a time.
+
+    Args:
+        grammar: A grammar, or a list with one for each prompt of the batch.
+        tokenizer: A transformers tokenizer, or a `Vocabulary`.
+        model: Supplies the width of the logits and the ids at which `generate` stops.
+        max_tokens: Steers each row to a complete text within this many tokens, EOS included.
+    """
+
+    supports_continuous_batching = False
+
+    def __init__(
+        self,
+        grammar: Grammar | Sequence[Grammar],
+        tokenizer: Any,
+        model: Any = None,
+        *,
+        max_tokens: int | None = None,
+    ) -> None:
+        grammars: list[Any] = list(grammar) if isinstance(grammar, list | tuple) else [grammar]
+        if not grammars:
+            raise ValueError("the list of grammars is empty; give one for each prompt")
+        if isinstance(tokenizer, Vocabulary):
+            self._vocabulary = tokenizer
+        else:
+            self._vocabulary = Vocabulary.from_transformers(tokenizer, model)
+        self._rows = Rows(grammars, self._vocabulary, max_tokens)
+        self._masker = Masker(self._vocabulary)
+        self._width: int | None = None
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        """The vocabulary in use, whose `decode` gives exactly the constrained text."""
+        return self._vocabulary
+
+    def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> Any:
+        self._check_shapes(input_ids, scores)
+        rows = self._rows.follow(input_ids.to("cpu", torch.int64).numpy())
+        # The caller keeps `scores`: as `output_logits`, and from one prompt lookup to the next.
+        masked = scores.clone()
+        matchers = [row.matcher if row.is_open else None for row in rows]
+        self._masker.apply(matchers, masked, torch.finfo(scores.dtype).min)
+        return masked
+
+    def complete(self, output: Any) -> list[bool]:
+        """For each row that the last `generate` call returned, whether its text matches the grammar.
+
+        A row is not if a length limit or a stopping criterion cut it short, or if it only fills up
+        `num_return_sequences`.
+        """
+        sequences = getattr(output, "sequences", output)
+        return self._rows.complete([torch.as_tensor(row).tolist() for row in sequences])
+
+    def reset(self) -> None:
+        """Forgets the last call. A prompt that extends its tokens would otherwise continue its text."""
+        self._rows.reset()
+        self._width = None
+
+    def _check_shapes(self, input_ids: torch.Tensor, scores: torch.Tensor) -> None:
+        if input_ids.ndim != 2 or scores.ndim != 2 or len(input_ids) != len(scores):
+            raise ValueError(
+                "input_ids and scores must be 2-D with one row for each sequence, not of shapes "
+                f"{tuple(input_ids.shape)} and {tuple(scores.shape)}; continuous batching is not supported"
+            )
+        if self._width not in (None, scores.shape[1]):
+            raise VocabularyError(
+                f"the logits had {self._width} columns and now have {scores.shape[1]}. An assistant model "
+                "must share the main model's tokenizer; to move on to another model, call reset()"
+            )
+        self._width = scores.shape[1]
