@@ -5,16 +5,18 @@ use pyo3::prelude::*;
 use pyo3::{PyClass, intern};
 
 use crate::buffer::with_mask_row;
-use crate::errors::to_python;
+use crate::errors::{Raised, to_python};
 use crate::grammar::Grammar;
 use crate::vocabulary::Vocabulary;
 
 /// One sequence's progress through a grammar: it says which tokens may come next.
 ///
-/// `prefix` is text that is already written. A call that raises leaves the matcher as it was.
+/// With `max_tokens`, any choice of allowed tokens reaches EOS within that many, EOS included. `prefix` is
+/// text that is already written. A call that raises leaves the matcher as it was.
 #[pyclass(module = "maskwright")]
 pub struct Matcher {
     inner: maskwright_engine::Matcher,
+    vocabulary: Py<PyAny>,
 }
 
 #[pymethods]
@@ -27,14 +29,14 @@ impl Matcher {
         max_tokens: Option<i64>,
         prefix: &str,
     ) -> PyResult<Self> {
-        if max_tokens.is_some() {
-            return Err(PyValueError::new_err("max_tokens is not supported yet"));
-        }
         let compiled = native::<Grammar>(grammar, "grammar", "Grammar")?.get().0.clone();
         let index = native::<Vocabulary>(vocabulary, "vocabulary", "Vocabulary")?;
-        Ok(Self {
-            inner: maskwright_engine::Matcher::new(compiled, &index.get().0, prefix).map_err(to_python)?,
-        })
+        if let Some(negative @ ..0) = max_tokens {
+            return Err(PyValueError::new_err(format!("max_tokens cannot be {negative}")));
+        }
+        let max_tokens = max_tokens.map(|count| count.try_into().unwrap_or(u32::MAX));
+        let inner = maskwright_engine::Matcher::with_budget(compiled, &index.get().0, prefix, max_tokens);
+        Ok(Self { inner: inner.map_err(to_python)?, vocabulary: vocabulary.clone().unbind() })
     }
 
     /// Overwrite one row of `mask` with the tokens allowed next. Once finished, these are the EOS ids.
@@ -56,6 +58,18 @@ impl Matcher {
         self.inner.validate(&tokens).map_err(to_python)
     }
 
+    /// Return the tokens that must come next, as the tokenizer itself would split them.
+    ///
+    /// The last are held back where a longer token could span them and what follows. EOS is never listed.
+    fn forced_tokens(&self, py: Python<'_>) -> PyResult<Vec<u32>> {
+        let encode = self.vocabulary.bind(py).getattr(intern!(py, "_encode"))?;
+        if encode.is_none() {
+            return Ok(Vec::new());
+        }
+        let encode = |text: &str| encode.call1((text,)).and_then(|ids| ids.extract()).map_err(Raised);
+        self.inner.forced_tokens(encode).map_err(|raised| raised.0)
+    }
+
     /// Take back the last `count` tokens, EOS too.
     fn rollback(&mut self, count: i64) -> PyResult<()> {
         let negative = |_| PyValueError::new_err(format!("cannot roll back {count} tokens"));
@@ -63,16 +77,16 @@ impl Matcher {
     }
 
     /// Return an independent matcher at the same point, in constant time.
-    fn fork(&self) -> Self {
-        Self { inner: self.inner.clone() }
+    fn fork(&self, py: Python<'_>) -> Self {
+        Self { inner: self.inner.clone(), vocabulary: self.vocabulary.clone_ref(py) }
     }
 
-    fn __copy__(&self) -> Self {
-        self.fork()
+    fn __copy__(&self, py: Python<'_>) -> Self {
+        self.fork(py)
     }
 
-    fn __deepcopy__(&self, _memo: &Bound<'_, PyAny>) -> Self {
-        self.fork()
+    fn __deepcopy__(&self, memo: &Bound<'_, PyAny>) -> Self {
+        self.fork(memo.py())
     }
 
     /// Take back all tokens.
@@ -84,6 +98,12 @@ impl Matcher {
     #[getter]
     fn can_end(&self) -> bool {
         self.inner.can_end()
+    }
+
+    /// Whether `max_tokens` has had to take tokens out of a mask on the way here.
+    #[getter]
+    fn steered(&self) -> bool {
+        self.inner.steered()
     }
 
     /// Whether EOS has been accepted.

@@ -8,6 +8,9 @@ pub enum Error {
     Grammar(String),
     #[error("{0}")]
     Vocabulary(String),
+    /// No valid text fits a limit in tokens.
+    #[error("{0}")]
+    Budget(String),
     /// A wrong argument to a matcher.
     #[error("{0}")]
     Argument(String),

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::Vocabulary;
+use crate::ending::Ending;
 use crate::parser::{State, Text};
 
 #[derive(Clone, Debug, Default)]
@@ -12,6 +13,10 @@ pub struct Position {
     pub can_end: bool,
     /// EOS has been accepted.
     pub finished: bool,
+    /// The budget has narrowed some mask on the way here.
+    pub steered: bool,
+    /// Near the end of a budget: a way to finish within it.
+    pub ending: Option<Ending>,
 }
 
 struct Step {
@@ -30,19 +35,38 @@ impl Drop for Step {
     }
 }
 
+/// What a matcher is made with.
 #[derive(Clone)]
-pub struct History {
+pub struct Setup {
     pub vocabulary: Arc<Vocabulary>,
     /// The text before the first token.
     pub prefix: Arc<[u8]>,
+    /// The budget, which counts the closing EOS.
+    pub max_tokens: Option<u32>,
+}
+
+#[derive(Clone)]
+pub struct History {
+    pub setup: Setup,
     start: Position,
     last: Option<Arc<Step>>,
     count: usize,
 }
 
 impl History {
-    pub fn new(vocabulary: Arc<Vocabulary>, prefix: Arc<[u8]>, start: Position) -> Self {
-        Self { vocabulary, prefix, start, last: None, count: 0 }
+    pub fn new(setup: Setup, start: Position) -> Self {
+        Self { setup, start, last: None, count: 0 }
+    }
+
+    #[inline]
+    pub fn vocabulary(&self) -> &Vocabulary {
+        &self.setup.vocabulary
+    }
+
+    /// How many tokens the budget leaves between the next one and EOS. -1 if the next must be EOS.
+    #[inline]
+    pub fn room(&self) -> Option<i64> {
+        self.setup.max_tokens.map(|max_tokens| i64::from(max_tokens) - self.count as i64 - 2)
     }
 
     pub fn count(&self) -> usize {
@@ -66,7 +90,7 @@ impl History {
         }
     }
 
-    fn tokens_backwards(&self) -> impl Iterator<Item = u32> {
+    pub fn tokens_backwards(&self) -> impl Iterator<Item = u32> {
         std::iter::successors(self.last.as_deref(), |step| step.before.as_deref()).map(|step| step.token)
     }
 
@@ -79,7 +103,7 @@ impl History {
 
 impl Text for History {
     fn backwards(&self) -> impl Iterator<Item = u8> {
-        let written = self.tokens_backwards().flat_map(|token| self.vocabulary.text(token).backwards());
-        written.chain(self.prefix.backwards())
+        let written = self.tokens_backwards().flat_map(|token| self.vocabulary().text(token).backwards());
+        written.chain(self.setup.prefix.backwards())
     }
 }

@@ -3,10 +3,10 @@
 //! `parser` recognises bytes, `masks` turns its states into sets of tokens with the help of the cache in
 //! `vocabulary`, and a `session` holds what both have worked out for the matchers of one grammar.
 
-#![allow(dead_code)]
-
 mod bytes;
+mod ending;
 mod error;
+mod forced;
 mod grammar;
 mod history;
 mod masks;

@@ -3,9 +3,12 @@
 use std::sync::Arc;
 
 use crate::grammar::SharedSession;
-use crate::history::History;
+use crate::history::{History, Setup};
 use crate::session::Session;
 use crate::{Error, Grammar, Vocabulary, lock};
+
+/// More than this are reported by a later call.
+const MAX_FORCED_TOKENS: usize = 1024;
 
 /// Cloning takes constant time, and the clone is independent. An error leaves a matcher as it was.
 #[derive(Clone)]
@@ -18,12 +21,23 @@ pub struct Matcher {
 impl Matcher {
     /// `prefix` is text already written.
     pub fn new(grammar: Arc<Grammar>, vocabulary: &Arc<Vocabulary>, prefix: &str) -> Result<Self, Error> {
-        let (session, history) = replay(&grammar, vocabulary, prefix.as_bytes().into(), &[])?;
+        Self::with_budget(grammar, vocabulary, prefix, None)
+    }
+
+    /// Every sequence of allowed tokens reaches EOS within `max_tokens`, EOS included.
+    pub fn with_budget(
+        grammar: Arc<Grammar>,
+        vocabulary: &Arc<Vocabulary>,
+        prefix: &str,
+        max_tokens: Option<u32>,
+    ) -> Result<Self, Error> {
+        let setup = Setup { vocabulary: vocabulary.clone(), prefix: prefix.as_bytes().into(), max_tokens };
+        let (session, history) = replay(&grammar, setup, &[])?;
         Ok(Self { grammar, session, history })
     }
 
     pub fn vocabulary(&self) -> &Vocabulary {
-        &self.history.vocabulary
+        self.history.vocabulary()
     }
 
     /// Some EOS id is allowed next.
@@ -34,6 +48,11 @@ impl Matcher {
     /// EOS has been accepted.
     pub fn finished(&self) -> bool {
         self.history.position().finished
+    }
+
+    /// The budget has taken some token out of a mask from which a token was then accepted.
+    pub fn steered(&self) -> bool {
+        self.history.position().steered
     }
 
     /// Overwrites `mask` with the tokens allowed next. Once finished, these are the EOS ids.
@@ -64,6 +83,34 @@ impl Matcher {
         stop.transpose().map(|_| accepted)
     }
 
+    /// The tokens that must come next, as `encode` splits text. The last are held back where a longer token
+    /// could span them and what follows.
+    pub fn forced_tokens<E: From<Error>>(
+        &self,
+        mut encode: impl FnMut(&str) -> Result<Vec<u32>, E>,
+    ) -> Result<Vec<u32>, E> {
+        let mut ahead = self.clone();
+        let mut forced = Vec::new();
+        loop {
+            let named = ahead.step(|session, history| session.forced_named_token(history))?;
+            let mut next = Vec::from_iter(named);
+            if next.is_empty() {
+                next = ahead
+                    .step(|session, history| session.forced_bytes(history))?
+                    .split(&ahead.history, &mut encode)?;
+            }
+            for &token in &next {
+                if !ahead.accept(token)? {
+                    return Ok(forced);
+                }
+                forced.push(token);
+            }
+            if next.is_empty() || forced.len() >= MAX_FORCED_TOKENS {
+                return Ok(forced);
+            }
+        }
+    }
+
     /// Takes back the last `count` tokens.
     pub fn rollback(&mut self, count: usize) -> Result<(), Error> {
         let accepted = self.history.count();
@@ -86,26 +133,20 @@ impl Matcher {
                 return session.metered(|session| action(session, &self.history));
             }
             drop(session);
-            let History { vocabulary, prefix, .. } = &self.history;
             (self.session, self.history) =
-                replay(&self.grammar, vocabulary, prefix.clone(), &self.history.tokens())?;
+                replay(&self.grammar, self.history.setup.clone(), &self.history.tokens())?;
             has_moved = true;
         }
     }
 }
 
-fn replay(
-    grammar: &Grammar,
-    vocabulary: &Arc<Vocabulary>,
-    prefix: Arc<[u8]>,
-    tokens: &[u32],
-) -> Result<(SharedSession, History), Error> {
+fn replay(grammar: &Grammar, setup: Setup, tokens: &[u32]) -> Result<(SharedSession, History), Error> {
     loop {
-        let shared = grammar.session(vocabulary)?;
+        let shared = grammar.session(&setup.vocabulary)?;
         let mut session = lock(&shared);
         // Another thread may have spoilt it since it was handed out.
         if !session.is_spoilt() {
-            let history = session.replay(prefix, tokens)?;
+            let history = session.replay(setup, tokens)?;
             drop(session);
             return Ok((shared, history));
         }

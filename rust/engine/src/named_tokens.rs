@@ -52,6 +52,19 @@ impl NamedTokens {
         }
     }
 
+    /// One token of the set.
+    pub fn example(&self, set: u32) -> Option<u32> {
+        let Named { ids, negated } = &self.sets[set as usize];
+        let all = 0..32 * self.text_tokens.len() as u32;
+        if *negated { all.into_iter().find(|&token| self.contains(set, token)) } else { ids.first().copied() }
+    }
+
+    /// The set's token, if it has just one.
+    pub fn only(&self, set: u32) -> Option<u32> {
+        let Named { ids, negated } = &self.sets[set as usize];
+        (!negated && ids.len() == 1).then(|| ids[0])
+    }
+
     pub fn add_to(&self, set: u32, mask: &mut [u32]) {
         let Named { ids, negated } = &self.sets[set as usize];
         if *negated {

@@ -222,6 +222,24 @@ impl Form {
         self.rules.entries[rule.index()].demand.is_some()
     }
 
+    /// Each [`Symbol::Limited`], as its terminal and limit.
+    pub fn limited_terminals(&self) -> impl Iterator<Item = (Expr, u32)> {
+        self.rules.slots.iter().filter_map(|slot| match *slot {
+            Slot::Symbol(Symbol::Limited { terminal, max_tokens }) => Some((terminal, max_tokens)),
+            _ => None,
+        })
+    }
+
+    /// The rule that `dot` is in.
+    pub fn rule_of(&self, mut dot: Dot) -> Rule {
+        loop {
+            match self.slot(dot) {
+                Slot::End(rule) => return rule,
+                Slot::Symbol(_) => dot = dot.next(),
+            }
+        }
+    }
+
     /// The symbols from `dot` to the end of its alternative.
     pub fn symbols(&self, dot: Dot) -> impl Iterator<Item = Symbol> {
         self.rules.slots[dot.0 as usize..].iter().map_while(|slot| match *slot {

@@ -12,7 +12,7 @@ mod work;
 
 pub use builder::Builder;
 pub use charset::CharSet;
-pub use expr::{Automaton, Edge, Expr, Exprs, UNBOUNDED};
+pub use expr::{Alphabet, Automaton, Edge, Expr, Exprs, UNBOUNDED};
 pub use form::{Dot, Expansion, Form, Rule, RuleSource, Slot, Symbol, TokenName, TokenSet};
 pub use pool::{Pool, Span};
 pub use work::{LimitExceeded, Limits, Work, with_stack};

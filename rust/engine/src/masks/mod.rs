@@ -34,7 +34,11 @@ pub enum Origin {
 impl Origin {
     /// The parts of a state, whose masks unite to its own.
     pub fn of(state: &State) -> impl Iterator<Item = Self> {
-        state.threads.iter().map(|&thread| Self::Thread(thread)).chain(state.set.map(Self::Set))
+        state
+            .threads
+            .iter()
+            .map(|&thread| Self::Thread(Thread { used: 0, ..thread }))
+            .chain(state.set.map(Self::Set))
     }
 }
 
@@ -43,7 +47,7 @@ struct Plan {
     sure: Span,
     /// Tokens that pass a doubt, and must be tried against the text.
     doubted: Span,
-    /// The threads in which the tokens end.
+    /// The threads in which the tokens begin or end.
     threads: Span,
 }
 
@@ -195,10 +199,10 @@ impl Planner {
             followers = !looping | parser.set(after).first;
         }
         let (inside, exits) = self.splits.of(vocabulary, parser.exprs(), place, rest, followers);
-        if !inside.is_empty() {
-            self.draft.threads.push(Thread { rest, scan });
-            if is_doubted { &mut self.draft.doubted } else { &mut self.draft.sure }.extend_from_slice(inside);
+        if !inside.is_empty() || place == Place::ROOT {
+            self.draft.threads.push(Thread { rest, scan, used: 0 });
         }
+        if is_doubted { &mut self.draft.doubted } else { &mut self.draft.sure }.extend_from_slice(inside);
         for &(place, first) in exits {
             let set = parser.after(scan);
             let is_doubted = is_doubted || parser.set(set).is_doubted;

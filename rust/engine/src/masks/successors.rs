@@ -2,7 +2,7 @@
 //!
 //! This is the slow way to a mask. It serves where tokens must be told apart by where they lead.
 
-use std::ops::Range;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
@@ -22,41 +22,31 @@ pub struct Successor {
     /// The tokens pass a doubt, and must be tried against the text.
     pub is_doubted: bool,
     pub tokens: Tokens,
+    pub first_token: u32,
 }
 
 /// A lazy DFA over whole recognizer states, and the walks made with it.
+#[derive(Default)]
 pub struct Successors {
     states: Vec<(State, bool)>,
     numbers: FxHashMap<(State, bool), u32>,
     rows: Vec<[u32; 256]>,
-    walks: FxHashMap<u32, Range<usize>>,
-    successors: Vec<Successor>,
-    token_bytes: usize,
+    walks: FxHashMap<u32, Arc<[Successor]>>,
+    walk_bytes: usize,
 }
 
 impl Successors {
-    pub fn new() -> Self {
-        Self {
-            states: Vec::new(),
-            numbers: FxHashMap::default(),
-            rows: Vec::new(),
-            walks: FxHashMap::default(),
-            successors: Vec::new(),
-            token_bytes: 0,
-        }
-    }
-
-    pub fn of(&mut self, parser: &mut Parser, vocabulary: &Vocabulary, state: &State) -> &[Successor] {
-        let start = self.number(state.clone(), false);
-        let found = self.walks.get(&start).cloned().unwrap_or_else(|| {
+    /// In the order of their first tokens.
+    pub fn of(&mut self, parser: &mut Parser, vocabulary: &Vocabulary, state: State) -> Arc<[Successor]> {
+        let start = self.number(state, false);
+        self.walks.get(&start).cloned().unwrap_or_else(|| {
             let found = self.walk(parser, vocabulary, start);
             self.walks.insert(start, found.clone());
             found
-        });
-        &self.successors[found]
+        })
     }
 
-    fn walk(&mut self, parser: &mut Parser, vocabulary: &Vocabulary, start: u32) -> Range<usize> {
+    fn walk(&mut self, parser: &mut Parser, vocabulary: &Vocabulary, start: u32) -> Arc<[Successor]> {
         let trie = &vocabulary.trie;
         let mut tokens = FxHashMap::<u32, Vec<u32>>::default();
         let mut unvisited = vec![(Trie::ROOT, start)];
@@ -70,14 +60,16 @@ impl Successors {
                 }
             }
         }
-        let first = self.successors.len();
+        let mut successors = Vec::new();
         for (number, mut tokens) in tokens {
             let (state, is_doubted) = self.states[number as usize - 1].clone();
+            let first_token = tokens[0];
             let tokens = Tokens::new(&mut tokens, vocabulary.mask_words());
-            self.token_bytes += tokens.bytes();
-            self.successors.push(Successor { state, is_doubted, tokens });
+            self.walk_bytes += size_of::<Successor>() + tokens.bytes();
+            successors.push(Successor { state, is_doubted, tokens, first_token });
         }
-        first..self.successors.len()
+        successors.sort_unstable_by_key(|successor| successor.first_token);
+        successors.into()
     }
 
     #[inline]
@@ -85,7 +77,7 @@ impl Successors {
         let index = from as usize - 1;
         if self.rows[index][usize::from(byte)] == UNKNOWN {
             let (state, is_doubted) = &self.states[index];
-            let is_doubted = *is_doubted || state.set.is_some_and(|set| parser.set(set).is_doubted);
+            let is_doubted = *is_doubted || parser.is_doubted(state);
             parser.exprs().work.spend(2);
             let next = parser.step(state, byte);
             self.rows[index][usize::from(byte)] =
@@ -104,6 +96,6 @@ impl Successors {
 
     /// Roughly the memory held.
     pub fn bytes(&self) -> usize {
-        self.rows.len() * 1200 + self.successors.len() * size_of::<Successor>() + self.token_bytes
+        self.rows.len() * 1200 + self.walk_bytes
     }
 }

@@ -1,6 +1,6 @@
 //! The recognizer: bytes move terminals along, and a terminal that accepts hands over to the parser.
 
-use maskwright_grammar::Expr;
+use maskwright_grammar::{Expr, UNBOUNDED};
 use smallvec::SmallVec;
 
 use super::{Item, Parser, ScanId, SetId};
@@ -10,6 +10,8 @@ use super::{Item, Parser, ScanId, SetId};
 pub struct Thread {
     pub rest: Expr,
     pub scan: ScanId,
+    /// The tokens that have begun inside it, if it has a limit.
+    pub used: u32,
 }
 
 /// All that matters of a text: the terminals that can go on, and what may begin if some have just ended.
@@ -47,34 +49,62 @@ impl Parser {
         state.set.is_some_and(|set| self.set(set).can_end)
     }
 
+    pub fn is_doubted(&self, state: &State) -> bool {
+        state.set.is_some_and(|set| self.set(set).is_doubted)
+    }
+
+    /// The state in which `item` alone goes on.
+    pub fn state_of(&mut self, item: Item) -> State {
+        State { threads: SmallVec::new(), set: Some(self.set_of(&mut SmallVec::from_slice(&[item]))) }
+    }
+
+    /// The threads of `state`, with those that its set would begin.
+    pub fn all_threads(&self, state: &State) -> impl Iterator<Item = Thread> {
+        let scans = state.set.into_iter().flat_map(|set| self.set(set).scans());
+        state.threads.iter().copied().chain(scans.map(|scan| Thread {
+            rest: self.scan(scan).terminal,
+            scan,
+            used: 0,
+        }))
+    }
+
+    /// `state` as the first byte of a token finds it: the token counts against each limit.
+    pub fn begin_token(&self, state: &State) -> State {
+        let threads = self.all_threads(state).filter_map(|thread| match self.scan(thread.scan).max_tokens {
+            UNBOUNDED => Some(thread),
+            limit => (thread.used < limit).then_some(Thread { used: thread.used + 1, ..thread }),
+        });
+        State { threads: threads.collect(), set: None }
+    }
+
     /// The state after one more byte, with stand-ins for any recalls.
     pub fn step(&mut self, state: &State, byte: u8) -> State {
         let mut next = State::default();
         let mut ended = SmallVec::<[ScanId; 4]>::new();
         let exprs = &mut self.form.exprs;
-        let mut advance = |rest: Expr, scan: ScanId| {
-            let rest = exprs.step(rest, byte);
+        let mut advance = |thread: Thread| {
+            let rest = exprs.step(thread.rest, byte);
             if exprs.is_nullable(rest) {
-                ended.push(scan);
+                ended.push(thread.scan);
             }
             if rest != Expr::NOTHING && rest != Expr::EMPTY {
-                next.threads.push(Thread { rest, scan });
+                next.threads.push(Thread { rest, ..thread });
             }
         };
-        state.threads.iter().for_each(|thread| advance(thread.rest, thread.scan));
+        state.threads.iter().copied().for_each(&mut advance);
         if let Some(set) =
             state.set.map(|set| &self.sets[set.0 as usize]).filter(|set| set.first.contains(byte))
         {
             for (id, scan) in set.scans().zip(&self.scans[set.scans.indices()]) {
                 if scan.first.contains(byte) {
-                    advance(scan.terminal, id);
+                    advance(Thread { rest: scan.terminal, scan: id, used: 0 });
                 }
             }
         }
         if next.threads.len() > 1 {
             self.form.exprs.work.spend(next.threads.len() / 4);
             next.threads.sort_unstable();
-            next.threads.dedup();
+            next.threads.dedup_by_key(|thread| (thread.rest, thread.scan));
         }
         next.set = match ended[..] {
             [] => None,
@@ -84,6 +114,13 @@ impl Parser {
             ),
         };
         next
+    }
+
+    /// The state after `bytes` with stand-ins for any recalls, and whether they pass a doubt.
+    pub fn preview(&mut self, state: &State, bytes: &[u8]) -> (State, bool) {
+        bytes.iter().fold((state.clone(), false), |(state, is_doubted), &byte| {
+            (self.step(&state, byte), is_doubted || self.is_doubted(&state))
+        })
     }
 
     /// The state after `bytes`, where `before` led to `state`.

@@ -1,8 +1,10 @@
 //! A tokenizer's tokens, indexed for building masks.
 
 pub mod cache;
+pub mod gaps;
 pub mod trie;
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -10,6 +12,7 @@ use maskwright_grammar::Limits;
 
 use crate::Error;
 use cache::{Cache, Cached};
+use gaps::Gaps;
 use trie::{Entry, Trie};
 
 const MAX_TOKENS: usize = 1 << 24;
@@ -42,6 +45,8 @@ pub struct Vocabulary {
     pub(crate) trie: Arc<Trie>,
     /// The length in bytes of the longest token.
     pub(crate) horizon: u32,
+    /// `None` if every byte of UTF-8 has a token.
+    pub(crate) gaps: Option<Gaps>,
     pub(crate) cache: Cache,
 }
 
@@ -89,7 +94,8 @@ impl Vocabulary {
         let horizon = entries.iter().map(|entry| entry.len).max().unwrap_or(0);
         let trie = Arc::new(Trie::new(0, &spellings, entries, 0));
         let cache = Cache::new(limits.vocabulary_cache);
-        Ok(Self { spellings, eos: distinct_eos, special, trie, horizon, cache })
+        let gaps = Gaps::find(&spellings, &trie);
+        Ok(Self { spellings, eos: distinct_eos, special, trie, horizon, gaps, cache })
     }
 
     pub fn size(&self) -> usize {
@@ -121,9 +127,22 @@ impl Vocabulary {
 
     /// The tokens whose text is `bytes`.
     pub(crate) fn tokens_of(&self, bytes: &[u8]) -> impl Iterator<Item = u32> {
-        let node =
-            bytes.iter().try_fold(Trie::ROOT, |node, &byte| self.trie.child(self.trie.node(node), byte));
-        node.into_iter().flat_map(|node| self.trie.own(self.trie.node(node)))
+        self.trie.find(bytes).into_iter().flat_map(|node| self.trie.own(self.trie.node(node)))
+    }
+
+    /// The fewest tokens that spell `text`.
+    pub(crate) fn spell(&self, text: &[u8]) -> Option<Vec<u32>> {
+        // By position: how many tokens spell the rest, the first of them, and where that one ends.
+        let mut best = vec![None; text.len() + 1];
+        best[text.len()] = Some((0, 0, 0));
+        for start in (0..text.len()).rev() {
+            let options = self.trie.prefixes_of(&text[start..]).filter_map(|(token, len)| {
+                best[start + len].map(|(count, ..): (u32, u32, usize)| (count + 1, token, start + len))
+            });
+            best[start] = options.min_by_key(|option| (option.0, Reverse(option.2)));
+        }
+        let path = std::iter::successors(Some(best[0]?), |step| best[step.2]);
+        Some(path.take_while(|step| step.0 > 0).map(|step| step.1).collect())
     }
 
     /// The trie with this `key`, from the cache or else from `entries`.

@@ -102,6 +102,21 @@ impl Trie {
         self.labels(node).binary_search(&byte).ok().map(|index| node.first_child + index as u32)
     }
 
+    /// The node that `bytes` lead to from the root.
+    pub fn find(&self, bytes: &[u8]) -> Option<u32> {
+        bytes.iter().try_fold(Self::ROOT, |node, &byte| self.child(self.node(node), byte))
+    }
+
+    /// For each prefix of `text` that is a token: such a token, and its length.
+    pub fn prefixes_of(&self, text: &[u8]) -> impl Iterator<Item = (u32, usize)> {
+        let path = text.iter().scan(self.node(Self::ROOT), |node, &byte| {
+            *node = self.node(self.child(*node, byte)?);
+            Some(*node)
+        });
+        // Where ids share their bytes, the later is the ordinary token and the earlier a byte fallback.
+        path.filter_map(|node| Some((self.own(node).last()?, usize::from(node.depth))))
+    }
+
     /// The tokens that end at `node`.
     #[inline]
     pub fn own(&self, node: Node) -> impl Iterator<Item = u32> {

@@ -103,7 +103,7 @@ impl Exprs {
                 self.repeat(body, min.min(out_of_sight), if max >= out_of_sight { UNBOUNDED } else { max })
             }
             Node::Length { body, min: 0, max }
-                if max > horizon.saturating_add(self.longest_detour(body, 32)) =>
+                if max > horizon && max - horizon > self.longest_detour(body) =>
             {
                 self.clamp(body, horizon)
             }
@@ -119,26 +119,6 @@ impl Exprs {
         });
         self.clamped.insert((expr, horizon), clamped);
         clamped
-    }
-
-    /// An upper bound on the characters needed to finish `expr` after any of its prefixes.
-    fn longest_detour(&mut self, expr: Expr, depth: u32) -> u32 {
-        let lengths = self.lengths(expr);
-        if lengths.max < UNBOUNDED || depth == 0 || !self.work.spend(1) {
-            return lengths.max;
-        }
-        match self.node(expr) {
-            Node::Concat(head, tail) => {
-                self.longest_detour(head, depth / 2).saturating_add(self.longest_detour(tail, depth - 1))
-            }
-            Node::Or(members) => {
-                let detours =
-                    members.indices().map(|index| self.longest_detour(self.members[index], depth / 2));
-                detours.max().unwrap_or(0)
-            }
-            Node::Repeat { body, min, .. } => self.longest_detour(body, depth - 1).saturating_mul(min.max(1)),
-            _ => UNBOUNDED,
-        }
     }
 
     /// For a JSON string with a few values ruled out: the string without that rule, and those values.

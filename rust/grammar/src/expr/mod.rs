@@ -5,9 +5,11 @@
 
 mod build;
 mod derive;
+mod detour;
 mod encoding;
 mod horizon;
 mod search;
+mod shortest;
 
 use std::hash::BuildHasher;
 
@@ -15,6 +17,7 @@ use hashbrown::HashTable;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::{CharSet, Pool, Span, Work};
+pub use detour::Alphabet;
 
 /// The upper bound of a count that has none.
 pub const UNBOUNDED: u32 = u32::MAX;
@@ -163,6 +166,9 @@ pub struct Exprs {
     endless: FxHashMap<Expr, bool>,
     clamped: FxHashMap<(Expr, u32), Expr>,
     fingerprints: FxHashMap<Expr, u128>,
+    alphabet: Alphabet,
+    detours: FxHashMap<(Expr, bool), u32>,
+    distances: FxHashMap<Expr, Option<u32>>,
 }
 
 impl Exprs {
@@ -181,6 +187,9 @@ impl Exprs {
             endless: FxHashMap::default(),
             clamped: FxHashMap::default(),
             fingerprints: FxHashMap::default(),
+            alphabet: Alphabet::complete(),
+            detours: FxHashMap::default(),
+            distances: FxHashMap::default(),
         };
         exprs.intern(Node::Nothing);
         exprs.intern(Node::Empty);
@@ -223,9 +232,14 @@ impl Exprs {
 
     /// Roughly the memory held.
     pub fn bytes(&self) -> usize {
-        let memos = self.unchecked_edges.len() + self.after_lead_byte.len() + self.fingerprints.len();
+        let memos = self.unchecked_edges.len()
+            + self.after_lead_byte.len()
+            + self.fingerprints.len()
+            + self.clamped.len()
+            + self.detours.len()
+            + self.distances.len();
         let pools = self.members.bytes() + self.edges.bytes() + self.words.bytes() + self.text.bytes();
-        self.entries.len() * (size_of::<Entry>() + 8) + (memos + self.clamped.len()) * 32 + pools
+        self.entries.len() * (size_of::<Entry>() + 8) + memos * 32 + pools
     }
 
     #[inline]

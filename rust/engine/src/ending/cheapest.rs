@@ -1,0 +1,278 @@
+//! The cheapest ending that is made of the vocabulary's letters and takes no detour.
+//!
+//! Each terminal is priced in tokens on its own. Tokens that span terminals can only make the whole cheaper.
+
+use std::hash::BuildHasher;
+use std::ops::Add;
+
+use maskwright_grammar::{Dot, Expr, Pool, Rule, Slot, Span, Symbol, UNBOUNDED, with_stack};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use smallvec::SmallVec;
+
+use super::{Part, Tools};
+use crate::parser::{Item, Parser, ScanId, State};
+
+/// How many words of a list are priced to find the one with the fewest tokens.
+const WORDS_PRICED: usize = 64;
+/// A terminal that must be longer than this is priced by a bound, and not written until it is needed.
+const TOO_LONG_TO_PRICE: u32 = 10_000;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Cost {
+    pub tokens: u32,
+    /// The ending passes a doubt, so the true one may differ.
+    pub is_doubted: bool,
+    /// From the text alone, so that the choice among equals does not depend on the order of ids.
+    tiebreak: u32,
+}
+
+impl Cost {
+    pub fn of_tokens(tokens: u32) -> Self {
+        Self { tokens, ..Self::default() }
+    }
+}
+
+impl Add for Cost {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            tokens: self.tokens.saturating_add(other.tokens),
+            is_doubted: self.is_doubted || other.is_doubted,
+            tiebreak: self.tiebreak.saturating_add(other.tiebreak),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Goal {
+    /// Match one rule.
+    Rule(Rule),
+    /// Go from an item to the end of the text.
+    Finish(Item),
+}
+
+/// The symbols from `dot`, and then `then` if the goal is not reached yet.
+#[derive(Clone, Copy, Debug)]
+struct Way {
+    dot: Dot,
+    then: Option<Item>,
+}
+
+#[derive(Default)]
+pub struct Cheapest {
+    /// The text is absent where it is too long to price.
+    terminals: FxHashMap<Expr, Option<(Cost, Option<Span>)>>,
+    texts: Pool<u8>,
+    goals: FxHashMap<Goal, Option<(Cost, Way)>>,
+    /// Terminals that the vocabulary's letters cannot write.
+    pub blocked: Vec<Expr>,
+}
+
+impl Cheapest {
+    pub fn terminal_cost(&mut self, tools: &mut Tools, terminal: Expr) -> Option<Cost> {
+        if let Some(known) = self.terminals.get(&terminal) {
+            return known.map(|known| known.0);
+        }
+        let priced = self.price(tools, terminal);
+        self.blocked.extend(priced.is_none().then_some(terminal));
+        self.terminals.insert(terminal, priced);
+        priced.map(|priced| priced.0)
+    }
+
+    fn price(&mut self, tools: &mut Tools, terminal: Expr) -> Option<(Cost, Option<Span>)> {
+        let exprs = tools.parser.exprs();
+        if exprs.length_bounds(terminal).0 > TOO_LONG_TO_PRICE && exprs.longest_detour(terminal) < UNBOUNDED {
+            return Some((Cost::of_tokens(exprs.longest_detour(terminal)), None));
+        }
+        let is_short_list = exprs.is_words(terminal) && exprs.word_list(terminal).nth(WORDS_PRICED).is_none();
+        let shortest = if is_short_list { None } else { exprs.shortest_text(terminal) };
+        let words = exprs.word_list(terminal).take(WORDS_PRICED).map(str::as_bytes);
+        let priced = words
+            .chain(shortest.as_deref())
+            .filter_map(|text| Some((tools.vocabulary.spell(text)?.len(), text)));
+        let (tokens, text) = priced.min()?;
+        let tiebreak = if text.is_empty() { 0 } else { FxBuildHasher.hash_one(text) as u16 };
+        let cost = Cost { tokens: tokens as u32, is_doubted: false, tiebreak: tiebreak.into() };
+        Some((cost, Some(self.texts.push(text))))
+    }
+
+    /// The cost of what must follow `scan`'s terminal.
+    pub fn cost_after(&mut self, tools: &mut Tools, scan: ScanId) -> Option<Cost> {
+        self.best_after(tools, scan).map(|best| best.0)
+    }
+
+    /// The cost of going on from `item` to the end of the text.
+    pub fn cost_from(&mut self, tools: &mut Tools, item: Item) -> Option<Cost> {
+        self.solve(tools, Goal::Finish(item))
+    }
+
+    fn best_after(&mut self, tools: &mut Tools, scan: ScanId) -> Option<(Cost, Item)> {
+        let items = SmallVec::<[Item; 4]>::from_slice(tools.parser.items_after(scan));
+        items.into_iter().filter_map(|item| Some((self.cost_from(tools, item)?, item))).min()
+    }
+
+    pub fn cost(&mut self, tools: &mut Tools, state: &State) -> Option<Cost> {
+        if tools.parser.can_end(state) {
+            Some(Cost::default())
+        } else {
+            self.best(tools, state).map(|best| best.0)
+        }
+    }
+
+    /// The cost, the first symbol, and the item after it.
+    fn best(&mut self, tools: &mut Tools, state: &State) -> Option<(Cost, Symbol, Item)> {
+        let mut options = SmallVec::<[(Cost, Symbol, Item); 8]>::new();
+        for thread in tools.parser.all_threads(state).collect::<SmallVec<[_; 8]>>() {
+            let symbol = match tools.parser.scan(thread.scan).max_tokens {
+                UNBOUNDED => Symbol::Terminal(thread.rest),
+                max_tokens => Symbol::Limited { terminal: thread.rest, max_tokens },
+            };
+            if let Some(own) = self.terminal_cost(tools, thread.rest) {
+                options.extend(
+                    self.best_after(tools, thread.scan).map(|(rest, item)| (own + rest, symbol, item)),
+                );
+            }
+        }
+        for (set, item) in state.set.map_or(Vec::new(), |set| tools.parser.token_scans(set).to_vec()) {
+            let cost = self.symbol_cost(tools, Symbol::Token(set)).zip(self.cost_from(tools, item));
+            options.extend(cost.map(|(own, rest)| (own + rest, Symbol::Token(set), item)));
+        }
+        options.into_iter().min_by_key(|option| option.0)
+    }
+
+    /// The ending that [`Cheapest::cost`] prices, less any EOS that closes it.
+    pub fn parts(&mut self, tools: &mut Tools, state: &State) -> Option<Vec<Part>> {
+        let mut parts = Vec::new();
+        if tools.parser.can_end(state) {
+            return Some(parts);
+        }
+        let (_, first, item) = self.best(tools, state)?;
+        let mut unwritten = vec![first];
+        let mut then = Some(item);
+        loop {
+            let goal = match unwritten.pop() {
+                Some(Symbol::Rule(rule) | Symbol::Recall(rule)) => Goal::Rule(rule),
+                Some(leaf) => {
+                    parts.extend(self.part(tools, leaf));
+                    continue;
+                }
+                None => match then.take() {
+                    Some(item) => Goal::Finish(item),
+                    None => return Some(parts),
+                },
+            };
+            let (_, way) =
+                self.goals.get(&goal).copied().flatten().filter(|_| tools.parser.exprs().work.spend(1))?;
+            then = then.or(way.then);
+            let start = unwritten.len();
+            unwritten.extend(tools.parser.form.symbols(way.dot));
+            unwritten[start..].reverse();
+        }
+    }
+
+    fn part(&self, tools: &mut Tools, leaf: Symbol) -> Option<Part> {
+        if let Symbol::Token(set) = leaf {
+            return tools
+                .named_tokens
+                .example(set)
+                .filter(|token| !tools.vocabulary.eos().contains(token))
+                .map(Part::Token);
+        }
+        let terminal = leaf.terminal()?;
+        let bytes = match self.terminals.get(&terminal).copied()??.1 {
+            Some(text) => self.texts[text].to_vec(),
+            None => tools.parser.exprs().shortest_text(terminal)?,
+        };
+        (!bytes.is_empty())
+            .then_some(Part::Text { bytes, is_limited: matches!(leaf, Symbol::Limited { .. }) })
+    }
+
+    /// Lists the unsolved goals that `goal` depends on, then relaxes them all until nothing improves.
+    fn solve(&mut self, tools: &mut Tools, goal: Goal) -> Option<Cost> {
+        if !self.goals.contains_key(&goal) {
+            let mut unsolved = Vec::new();
+            self.discover(tools, goal, &mut unsolved);
+            let mut improved = true;
+            while std::mem::take(&mut improved) && tools.parser.exprs().work.spend(unsolved.len()) {
+                for &(goal, way) in &unsolved {
+                    let Some(cost) = self.way_cost(tools, way) else { continue };
+                    let best = self.goals.entry(goal).or_default();
+                    if best.is_none_or(|best| cost < best.0) {
+                        *best = Some((cost, way));
+                        improved = true;
+                    }
+                }
+            }
+        }
+        self.known(goal)
+    }
+
+    /// Adds a goal's ways after those of the goals below it, so that one pass is enough where there is no
+    /// cycle.
+    fn discover(&mut self, tools: &mut Tools, goal: Goal, unsolved: &mut Vec<(Goal, Way)>) {
+        if self.goals.contains_key(&goal) || !tools.parser.exprs().work.spend(2) {
+            return;
+        }
+        self.goals.insert(goal, None);
+        let ways = ways(tools.parser, goal);
+        for way in &ways {
+            let rules = tools.parser.form.symbols(way.dot).filter_map(|symbol| match symbol {
+                Symbol::Rule(rule) | Symbol::Recall(rule) => Some(Goal::Rule(rule)),
+                _ => None,
+            });
+            for below in rules.chain(way.then.map(Goal::Finish)).collect::<SmallVec<[Goal; 4]>>() {
+                with_stack(|| self.discover(tools, below, unsolved));
+            }
+        }
+        unsolved.extend(ways.into_iter().map(|way| (goal, way)));
+    }
+
+    fn known(&self, goal: Goal) -> Option<Cost> {
+        self.goals.get(&goal).copied().flatten().map(|best| best.0)
+    }
+
+    fn way_cost(&mut self, tools: &mut Tools, way: Way) -> Option<Cost> {
+        let mut cost = way.then.map_or(Some(Cost::default()), |item| self.known(Goal::Finish(item)))?;
+        let mut dot = way.dot;
+        while let Slot::Symbol(symbol) = tools.parser.form.slot(dot) {
+            cost = cost + self.symbol_cost(tools, symbol)?;
+            dot = dot.next();
+        }
+        Some(cost)
+    }
+
+    fn symbol_cost(&mut self, tools: &mut Tools, symbol: Symbol) -> Option<Cost> {
+        match symbol {
+            Symbol::Terminal(terminal) | Symbol::Limited { terminal, .. } => {
+                self.terminal_cost(tools, terminal)
+            }
+            Symbol::Rule(rule) | Symbol::Recall(rule) => self.known(Goal::Rule(rule)),
+            Symbol::Token(set) => {
+                // The closing EOS is counted anyway.
+                let is_eos = tools.vocabulary.eos().contains(&tools.named_tokens.example(set)?);
+                Some(Cost { tokens: u32::from(!is_eos), is_doubted: false, tiebreak: set })
+            }
+            Symbol::Doubt => Some(Cost { is_doubted: true, ..Cost::default() }),
+        }
+    }
+
+    /// Roughly the memory held.
+    pub fn bytes(&self) -> usize {
+        (self.terminals.len() + self.goals.len()) * 64 + self.texts.bytes()
+    }
+}
+
+fn ways(parser: &mut Parser, goal: Goal) -> SmallVec<[Way; 4]> {
+    match goal {
+        Goal::Rule(rule) => {
+            parser.form.direct_alternatives(rule).map(|dot| Way { dot, then: None }).collect()
+        }
+        Goal::Finish(item) => {
+            let mut returns = Vec::new();
+            let ends_text = parser.complete(parser.form.rule_of(item.dot), item, &mut returns);
+            let thens = returns.into_iter().map(Some).chain(ends_text.then_some(None));
+            thens.map(|then| Way { dot: item.dot, then }).collect()
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! Whether any tokens at all can finish a text, for vocabularies with gaps.
+//!
+//! This is the emptiness of the grammar's intersection with an automaton that reads sequences of tokens. It
+//! is exact and slow, and is asked only where no ending in plain letters has been found.
+
+use maskwright_grammar::{Dot, Expr, Pool, Rule, Slot, Span, Symbol};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Tools;
+use crate::parser::{Item, State};
+use crate::vocabulary::gaps::Gaps;
+use crate::vocabulary::trie::Trie;
+
+/// The nodes of the atoms' trie at which the text may stand, sorted. With the root, a token may end here.
+type Spot = Span;
+
+#[derive(Default)]
+pub struct Speller {
+    spots: Pool<u32>,
+    after_terminal: FxHashMap<(Expr, Spot), Vec<Spot>>,
+    verdicts: FxHashMap<State, bool>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Context {
+    /// The text so far has begun this item.
+    Begun(Item),
+    /// Inside a rule that the search called at a spot.
+    Call(Rule, Spot),
+}
+
+#[derive(Default)]
+struct Call {
+    callers: Vec<(Dot, Context)>,
+    ends: Vec<Spot>,
+}
+
+impl Speller {
+    pub fn can_finish(&mut self, tools: &mut Tools, gaps: &Gaps, state: &State) -> bool {
+        if let Some(&known) = self.verdicts.get(state) {
+            return known;
+        }
+        let verdict = tools.parser.can_end(state) || self.search(tools, gaps, state);
+        self.verdicts.insert(state.clone(), verdict);
+        verdict
+    }
+
+    fn search(&mut self, tools: &mut Tools, gaps: &Gaps, state: &State) -> bool {
+        let boundary = self.spots.intern(&[Trie::ROOT]);
+        let begun = |item: Item, spot| (item.dot, Context::Begun(item), spot);
+        let mut unvisited = Vec::new();
+        for thread in tools.parser.all_threads(state).collect::<Vec<_>>() {
+            for &spot in self.after_terminal(tools, gaps, thread.rest, boundary) {
+                unvisited.extend(tools.parser.items_after(thread.scan).iter().map(|&item| begun(item, spot)));
+            }
+        }
+        let token_scans = state.set.iter().flat_map(|&set| tools.parser.token_scans(set));
+        unvisited.extend(token_scans.map(|scan| begun(scan.1, boundary)));
+
+        let mut seen = FxHashSet::default();
+        let mut calls = FxHashMap::<(Rule, Spot), Call>::default();
+        while let Some((dot, context, spot)) = unvisited.pop().filter(|_| tools.parser.exprs().work.spend(2))
+        {
+            if !seen.insert((dot, context, spot)) {
+                continue;
+            }
+            let at_boundary = self.spots[spot][0] == Trie::ROOT;
+            let next = |spot| (dot.next(), context, spot);
+            match (tools.parser.form.slot(dot), context) {
+                (Slot::Symbol(Symbol::Terminal(terminal) | Symbol::Limited { terminal, .. }), _) => {
+                    unvisited
+                        .extend(self.after_terminal(tools, gaps, terminal, spot).iter().copied().map(next));
+                }
+                (Slot::Symbol(Symbol::Token(set)), _) => {
+                    unvisited.extend(
+                        tools.named_tokens.example(set).filter(|_| at_boundary).map(|_| next(boundary)),
+                    );
+                }
+                (Slot::Symbol(Symbol::Doubt), _) => unvisited.push(next(spot)),
+                (Slot::Symbol(Symbol::Rule(rule) | Symbol::Recall(rule)), _) => {
+                    let call = calls.entry((rule, spot)).or_insert_with(|| {
+                        let enter = |dot| (dot, Context::Call(rule, spot), spot);
+                        unvisited.extend(tools.parser.form.alternatives(rule).map(enter));
+                        // Again, so that the direct ones are tried first.
+                        unvisited.extend(tools.parser.form.direct_alternatives(rule).map(enter));
+                        Call::default()
+                    });
+                    call.callers.push((dot.next(), context));
+                    unvisited.extend(call.ends.iter().copied().map(next));
+                }
+                (Slot::End(_), Context::Call(rule, from)) => {
+                    let call = calls.entry((rule, from)).or_default();
+                    call.ends.push(spot);
+                    unvisited.extend(call.callers.iter().map(|&(dot, context)| (dot, context, spot)));
+                }
+                (Slot::End(rule), Context::Begun(item)) => {
+                    let mut returns = Vec::new();
+                    if tools.parser.complete(rule, item, &mut returns) && at_boundary {
+                        return true;
+                    }
+                    unvisited.extend(returns.into_iter().map(|item| begun(item, spot)));
+                }
+            }
+        }
+        false
+    }
+
+    /// The spots at which a text of `terminal` that begins at `from` can end.
+    fn after_terminal(&mut self, tools: &mut Tools, gaps: &Gaps, terminal: Expr, from: Spot) -> &[Spot] {
+        self.after_terminal.entry((terminal, from)).or_insert_with(|| {
+            let exprs = tools.parser.exprs();
+            let mut ends = Vec::new();
+            let mut seen = FxHashSet::default();
+            let mut unvisited = vec![(terminal, from)];
+            while let Some((state, spot)) = unvisited.pop().filter(|_| exprs.work.spend(16)) {
+                if exprs.is_nullable(state) && !ends.contains(&spot) {
+                    ends.push(spot);
+                    // Between whole characters such a vocabulary has only the one spot.
+                    if gaps.has_only_letters {
+                        break;
+                    }
+                }
+                for byte in 0..=u8::MAX {
+                    let state = exprs.step(state, byte);
+                    if state != Expr::NOTHING {
+                        let nodes = after_byte(&gaps.atoms, &self.spots[spot], byte);
+                        let next = (!nodes.is_empty()).then(|| (state, self.spots.intern(&nodes)));
+                        unvisited.extend(next.filter(|&next| seen.insert(next)));
+                    }
+                }
+            }
+            ends
+        })
+    }
+
+    /// Roughly the memory held.
+    pub fn bytes(&self) -> usize {
+        self.spots.bytes() + (self.after_terminal.len() + self.verdicts.len()) * 96
+    }
+}
+
+fn after_byte(atoms: &Trie, nodes: &[u32], byte: u8) -> Vec<u32> {
+    let mut next = Vec::new();
+    for index in nodes.iter().filter_map(|&node| atoms.child(atoms.node(node), byte)) {
+        let child = atoms.node(index);
+        next.extend(atoms.own(child).next().map(|_| Trie::ROOT));
+        next.extend((!child.children().is_empty()).then_some(index));
+    }
+    next.sort_unstable();
+    next.dedup();
+    next
+}

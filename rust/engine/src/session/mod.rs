@@ -1,0 +1,213 @@
+//! All that is worked out while one grammar runs on one vocabulary. Matchers share it.
+
+mod steering;
+
+use std::sync::Arc;
+
+use maskwright_grammar::{Limits, Work};
+use smallvec::SmallVec;
+
+use crate::forced::{Forced, forced_bytes};
+use crate::history::{History, Position, Setup};
+use crate::masks::Planner;
+use crate::masks::successors::Successors;
+use crate::masks::tokens::{allow, is_allowed};
+use crate::named_tokens::NamedTokens;
+use crate::parser::{Item, Parser, State, Text};
+use crate::{Error, Vocabulary};
+use steering::Steering;
+
+pub struct Session {
+    pub vocabulary: Arc<Vocabulary>,
+    limits: Limits,
+    parser: Parser,
+    named_tokens: NamedTokens,
+    planner: Planner,
+    successors: Successors,
+    steering: Steering,
+    /// Some terminal has a limit in tokens.
+    has_limits: bool,
+    /// The bytes that it took only to bring matchers to where they stand.
+    needed_bytes: usize,
+}
+
+impl Session {
+    pub fn new(mut parser: Parser, vocabulary: Arc<Vocabulary>, limits: Limits) -> Result<Self, Error> {
+        if let Some(gaps) = &vocabulary.gaps {
+            parser.exprs().set_alphabet(gaps.alphabet.clone());
+        }
+        let has_limits = parser.form.limited_terminals().next().is_some();
+        Ok(Self {
+            named_tokens: NamedTokens::new(&mut parser.form, &vocabulary)?,
+            planner: Planner::new(&vocabulary),
+            successors: Successors::default(),
+            steering: Steering::default(),
+            has_limits,
+            needed_bytes: parser.bytes(),
+            vocabulary,
+            limits,
+            parser,
+        })
+    }
+
+    fn bytes(&self) -> usize {
+        self.parser.bytes() + self.planner.bytes() + self.successors.bytes() + self.steering.bytes()
+    }
+
+    /// Work ran out here, so nothing in this session can be trusted.
+    pub fn is_spoilt(&self) -> bool {
+        self.parser.form.exprs.work.is_exhausted()
+    }
+
+    /// Matchers should move to a new session. Ids point all over, so nothing smaller can be evicted.
+    pub fn is_worn_out(&self) -> bool {
+        self.is_spoilt() || self.bytes() > self.limits.grammar_cache.max(2 * self.needed_bytes)
+    }
+
+    /// Runs `action` under the limit for one step.
+    #[inline]
+    pub fn metered<R>(&mut self, action: impl FnOnce(&mut Self) -> R) -> Result<R, Error> {
+        self.parser.exprs().work = Work::new("step_work", self.limits.step_work);
+        let result = action(self);
+        self.parser.exprs().work.check()?;
+        Ok(result)
+    }
+
+    /// The history of `tokens`, which must have been accepted before.
+    pub fn replay(&mut self, setup: Setup, tokens: &[u32]) -> Result<History, Error> {
+        let bytes_before = self.bytes();
+        let start = self.start(&setup)?;
+        let mut history = History::new(setup, start);
+        for &token in tokens {
+            let position = self.metered(|session| session.advance(&history, token))?;
+            history.push(token, position.unwrap_or_default());
+        }
+        if !tokens.is_empty() {
+            self.needed_bytes += self.bytes().saturating_sub(bytes_before);
+        }
+        Ok(history)
+    }
+
+    fn start(&mut self, setup: &Setup) -> Result<Position, Error> {
+        let prefix = &*setup.prefix;
+        let mut state = self.metered(|session| session.parser.start())?;
+        for index in 0..prefix.len() {
+            state = self
+                .metered(|session| session.parser.read(&state, &prefix[index..=index], &prefix[..index]))?;
+            if state.is_dead() {
+                let read =
+                    prefix[..index].utf8_chunks().map(|chunk| chunk.valid().chars().count()).sum::<usize>();
+                let text = String::from_utf8_lossy(prefix);
+                let found = text.chars().nth(read).unwrap_or_default();
+                return Err(Error::Grammar(format!(
+                    "the prefix leaves the grammar at index {read}, with {found:?}"
+                )));
+            }
+        }
+        self.metered(|session| {
+            session.check_start(&state, prefix, setup.max_tokens)?;
+            Ok(Position {
+                can_end: session.can_end(&state, &(prefix, &[][..])),
+                state,
+                ..Position::default()
+            })
+        })?
+    }
+
+    /// Where `token` leads, if it is allowed.
+    pub fn advance(&mut self, history: &History, token: u32) -> Option<Position> {
+        let Position { state, steered, .. } = history.position();
+        let mut next = Position { steered: *steered, ..Position::default() };
+        let bytes = history.vocabulary().text(token);
+        let text = (history, bytes);
+        if history.vocabulary().eos().contains(&token) {
+            next.finished = self.allows_eos(state, token, history);
+        } else if self.has_limits {
+            let after_text = self.parser.read(&self.parser.begin_token(state), bytes, history);
+            next.state = self.after_token(state, token, (!bytes.is_empty()).then_some(after_text), &text);
+            self.settle(&mut next.state);
+        } else {
+            let after_text = (!bytes.is_empty()).then(|| self.parser.read(state, bytes, history));
+            next.state = self.after_token(state, token, after_text, &text);
+        }
+        if next.state.is_dead() && !next.finished {
+            return None;
+        }
+        if !self.is_unsteered(history) {
+            if !next.finished {
+                next.ending = self.steer(history, token, &next.state)?;
+            }
+            next.steered = next.steered || history.room().is_some() && self.budget_cuts_in(history);
+        }
+        next.can_end = self.can_end(&next.state, &text);
+        Some(next)
+    }
+
+    /// Joins where `token` leads as text with where it leads as a named token.
+    #[inline]
+    fn after_token(
+        &mut self,
+        state: &State,
+        token: u32,
+        after_text: Option<State>,
+        text: &impl Text,
+    ) -> State {
+        let mut next = after_text.unwrap_or_default();
+        let scans = state.set.map_or(&[][..], |set| self.parser.token_scans(set));
+        let named = scans.iter().filter(|scan| self.named_tokens.contains(scan.0, token));
+        let items: SmallVec<[Item; 4]> = named.map(|scan| scan.1).collect();
+        self.parser.add_items(&mut next, &items, text);
+        next
+    }
+
+    fn can_end(&mut self, state: &State, text: &impl Text) -> bool {
+        let names_tokens = state.set.is_some_and(|set| !self.parser.token_scans(set).is_empty());
+        self.parser.can_end(state)
+            || names_tokens
+                && self.vocabulary.clone().eos().iter().any(|&eos| self.allows_eos(state, eos, text))
+    }
+
+    fn allows_eos(&mut self, state: &State, eos: u32, text: &impl Text) -> bool {
+        let named = self.after_token(state, eos, None, text);
+        self.parser.can_end(state) || self.parser.can_end(&named)
+    }
+
+    pub fn fill(&mut self, history: &History, mask: &mut [u32]) {
+        let Position { state, can_end, finished, .. } = history.position();
+        let vocabulary = history.vocabulary();
+        let mut doubted = Vec::new();
+        if self.is_unsteered(history)
+            && self.planner.fill(&mut self.parser, vocabulary, state, mask, &mut doubted)
+        {
+            for &(set, _) in state.set.map_or(&[][..], |set| self.parser.token_scans(set)) {
+                self.named_tokens.add_to(set, mask);
+            }
+        } else {
+            self.fill_steered(history, mask, &mut doubted);
+        }
+        for token in doubted {
+            if !is_allowed(mask, token) && self.advance(history, token).is_some() {
+                allow(mask, token);
+            }
+        }
+        for &eos in vocabulary.eos() {
+            if *finished || *can_end && self.allows_eos(state, eos, history) {
+                allow(mask, eos);
+            }
+        }
+    }
+
+    pub fn forced_bytes(&mut self, history: &History) -> Forced {
+        forced_bytes(&mut self.parser, history)
+    }
+
+    /// The named token that must come next, if it is no EOS.
+    pub fn forced_named_token(&self, history: &History) -> Option<u32> {
+        let Position { state, can_end, .. } = history.position();
+        let mut tokens =
+            self.parser.token_scans(state.set?).iter().map(|scan| self.named_tokens.only(scan.0));
+        let first = tokens.next()??;
+        let is_alone = !can_end && self.parser.all_threads(state).next().is_none();
+        (is_alone && tokens.all(|other| other == Some(first))).then_some(first)
+    }
+}
