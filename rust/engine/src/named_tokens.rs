@@ -1,5 +1,7 @@
 //! The tokens that a grammar names, looked up in a vocabulary.
 
+use std::ops::RangeInclusive;
+
 use maskwright_grammar::{Form, Symbol, TokenName, TokenSet};
 use rustc_hash::FxHashSet;
 
@@ -15,9 +17,16 @@ pub struct NamedTokens {
 }
 
 struct Named {
+    /// In order.
     ids: Vec<u32>,
     /// The set is every token that matches text, but for `ids`.
     negated: bool,
+}
+
+impl Named {
+    fn names(&self, token: u32) -> bool {
+        self.ids.binary_search(&token).is_ok()
+    }
 }
 
 impl NamedTokens {
@@ -30,12 +39,10 @@ impl NamedTokens {
             let all = vocabulary.trie.subtree(vocabulary.trie.node(Trie::ROOT));
             all.iter().for_each(|entry| allow(&mut text_tokens, entry.token));
         }
-        let is_eos = |set: &Named| !set.negated && vocabulary.eos().contains(&set.ids[0]);
-        if sets.iter().any(is_eos)
-            && let Some(set) =
-                followed_token_sets(form).into_iter().map(|index| &sets[index]).find(|set| is_eos(set))
+        let eos_in = |set: &Named| vocabulary.eos().iter().copied().find(|&id| !set.negated && set.names(id));
+        if sets.iter().any(|set| eos_in(set).is_some())
+            && let Some(id) = followed_token_sets(form).into_iter().find_map(|index| eos_in(&sets[index]))
         {
-            let id = set.ids[0];
             return Err(Error::Vocabulary(format!(
                 "the grammar requires more after token {id}, but that token ends generation in this vocabulary"
             )));
@@ -44,12 +51,8 @@ impl NamedTokens {
     }
 
     pub fn contains(&self, set: u32, token: u32) -> bool {
-        let Named { ids, negated } = &self.sets[set as usize];
-        if *negated {
-            is_allowed(&self.text_tokens, token) && !ids.contains(&token)
-        } else {
-            ids.contains(&token)
-        }
+        let set = &self.sets[set as usize];
+        if set.negated { is_allowed(&self.text_tokens, token) && !set.names(token) } else { set.names(token) }
     }
 
     /// One token of the set.
@@ -78,9 +81,13 @@ impl NamedTokens {
 }
 
 fn look_up(set: &TokenSet, vocabulary: &Vocabulary) -> Result<Named, Error> {
-    let (ids, shown): (Vec<u32>, _) = match &set.name {
-        TokenName::Id(id) => {
-            (((*id as usize) < vocabulary.size()).then_some(*id).into_iter().collect(), id.to_string())
+    let (mut ids, shown): (Vec<u32>, _) = match &set.name {
+        TokenName::Ids(ranges) => {
+            let last = ranges.iter().map(|range| *range.end()).max().unwrap_or(0);
+            (
+                if (last as usize) < vocabulary.size() { ids_in(ranges.clone()) } else { Vec::new() },
+                last.to_string(),
+            )
         }
         TokenName::Spelling(name) => {
             let ids = vocabulary
@@ -94,7 +101,18 @@ fn look_up(set: &TokenSet, vocabulary: &Vocabulary) -> Result<Named, Error> {
             "the grammar names the token {shown}, which this vocabulary does not have"
         )));
     }
+    ids.sort_unstable();
     Ok(Named { ids, negated: set.negated })
+}
+
+fn ids_in(mut ranges: Vec<RangeInclusive<u32>>) -> Vec<u32> {
+    ranges.sort_unstable_by_key(|range| *range.start());
+    let mut ids = Vec::new();
+    for range in ranges {
+        let unseen = ids.last().map_or(0, |last| last + 1);
+        ids.extend(unseen.max(*range.start())..=*range.end());
+    }
+    ids
 }
 
 /// The token sets after which the grammar, somewhere, requires more.

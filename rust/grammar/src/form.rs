@@ -1,5 +1,7 @@
 //! A grammar as the engine reads it. Some rules are written down; others are made when first reached.
 
+use std::ops::RangeInclusive;
+
 use rustc_hash::FxHashMap;
 
 use crate::{Expr, Exprs, Span};
@@ -48,11 +50,12 @@ impl Symbol {
 /// A token as a grammar names it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum TokenName {
-    Id(u32),
+    /// Any of these ids.
+    Ids(Vec<RangeInclusive<u32>>),
     Spelling(String),
 }
 
-/// One named token, or every token but that one.
+/// The named tokens, or every token but those.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct TokenSet {
     pub name: TokenName,

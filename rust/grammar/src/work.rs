@@ -60,6 +60,13 @@ impl Work {
         !self.is_exhausted()
     }
 
+    /// [`Work::spend`] for callers that return a `Result`.
+    #[inline]
+    pub fn charge(&mut self, units: usize) -> Result<(), LimitExceeded> {
+        self.spend(units);
+        self.check()
+    }
+
     #[inline]
     pub fn is_exhausted(&self) -> bool {
         self.spent > self.limit.value
