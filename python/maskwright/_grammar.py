@@ -1,9 +1,11 @@
 """Grammars in each notation."""
 
+import os
 from typing import Any, Self
 
 from . import _native
 from ._errors import GrammarError
+from ._grammar_files import notation_of, read_text
 
 _PICKLE_FORMAT = 1
 
@@ -31,6 +33,28 @@ class Grammar:
     def regex(cls, pattern: str) -> Self:
         """The texts that `re.fullmatch(pattern, text)` matches."""
         return cls._compile("regex", pattern)
+
+    @classmethod
+    def gbnf(cls, text: str) -> Self:
+        """The texts of the rule `root`, in llama.cpp's notation."""
+        return cls._compile("gbnf", text)
+
+    @classmethod
+    def lark(cls, text: str, start: str = "start") -> Self:
+        """The texts of the rule `start`, in Lark's notation."""
+        return cls._compile("lark", text, start)
+
+    @classmethod
+    def from_file(cls, path: str | os.PathLike[str]) -> Self:
+        """Reads a `.gbnf`, a `.lark` or a `.json` (JSON Schema) file."""
+        constructor = getattr(cls, notation_of(path))
+        with open(path, "rb") as file:
+            content = file.read()
+        try:
+            grammar: Self = constructor(read_text(content))
+        except GrammarError as error:
+            raise GrammarError(f"{os.fspath(path)}: {error}") from None
+        return grammar
 
     @classmethod
     def _compile(cls, notation: str, *arguments: Any) -> Self:

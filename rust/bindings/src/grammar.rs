@@ -37,6 +37,16 @@ impl Grammar {
         Self::compile(Recipe::Regex(pattern))
     }
 
+    #[staticmethod]
+    fn gbnf(text: String) -> PyResult<Self> {
+        Self::compile(Recipe::Gbnf(text))
+    }
+
+    #[staticmethod]
+    fn lark(text: String, start: String) -> PyResult<Self> {
+        Self::compile(Recipe::Lark { text, start })
+    }
+
     fn matches(&self, text: &str) -> PyResult<bool> {
         self.0.matches(text).map_err(to_python)
     }

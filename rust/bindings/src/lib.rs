@@ -13,6 +13,13 @@ mod vocabulary;
 
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    // The version of Unicode behind this Python's `re`. Asking `unicodedata` would slow the import.
+    maskwright_frontends::regex::set_unicode_version(match module.py().version_info().minor {
+        ..=11 => "14.0",
+        12 => "15.0",
+        13 => "15.1",
+        _ => "16.0",
+    });
     module.add_class::<grammar::Grammar>()?;
     module.add_class::<matcher::Matcher>()?;
     module.add_class::<vocabulary::Vocabulary>()?;

@@ -1,9 +1,13 @@
 //! Front ends: each reads one notation and writes it into the grammar form. None knows a vocabulary.
 
 mod error;
+mod gbnf;
+mod lark;
 mod recipe;
 pub mod regex;
+mod rules;
 mod source;
+mod warnings;
 
 pub use error::Error;
 pub use recipe::Recipe;

@@ -2,7 +2,7 @@
 
 use maskwright_grammar::{Builder, Form, LimitExceeded, Limits, Symbol};
 
-use crate::{Error, regex};
+use crate::{Error, gbnf, lark, regex};
 
 #[derive(Clone, Debug)]
 pub enum Recipe {
@@ -10,6 +10,10 @@ pub enum Recipe {
     Literal(String),
     /// A pattern in Python's dialect, which the whole text matches.
     Regex(String),
+    /// llama.cpp's notation.
+    Gbnf(String),
+    /// Lark's notation, from the rule `start`.
+    Lark { text: String, start: String },
 }
 
 impl Recipe {
@@ -30,6 +34,14 @@ impl Recipe {
             Self::Regex(pattern) => {
                 check_size(pattern, builder.limits)?;
                 regex::lower(pattern, builder)
+            }
+            Self::Gbnf(text) => {
+                check_size(text, builder.limits)?;
+                gbnf::lower(text, builder)
+            }
+            Self::Lark { text, start } => {
+                check_size(text, builder.limits)?;
+                lark::lower(text, start, builder)
             }
         }
     }

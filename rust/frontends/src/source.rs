@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
-use maskwright_grammar::{LimitExceeded, Limits};
+use maskwright_grammar::{LimitExceeded, Limits, UNBOUNDED};
 
 use crate::Error;
 
@@ -23,6 +23,20 @@ pub enum Fault {
 impl Fault {
     pub fn at<T>(place: Place, message: impl Into<String>) -> Result<T, Self> {
         Err(Self::At(place, message.into()))
+    }
+
+    /// `name` is none of `defined`, though it may be a slip for one.
+    pub fn undefined<'a, T>(
+        name: &str,
+        place: Place,
+        mut defined: impl Iterator<Item = &'a str>,
+    ) -> Result<T, Self> {
+        let is_near = |other: &&str| {
+            other.eq_ignore_ascii_case(name)
+                || ((3..50).contains(&name.len()) && strsim::osa_distance(name, other) == 1)
+        };
+        let hint = defined.find(is_near).map(|other| format!("; did you mean `{other}`?"));
+        Self::at(place, format!("`{name}` is not defined{}", hint.unwrap_or_default()))
     }
 
     pub fn in_source(self, source: &str) -> Error {
@@ -81,6 +95,11 @@ impl<'a> Cursor<'a> {
         Self { text, at: 0 }
     }
 
+    /// The same position, in a text that stops at `end`.
+    pub fn up_to(self, end: usize) -> Self {
+        Self { text: &self.text[..end], ..self }
+    }
+
     pub fn rest(&self) -> &'a str {
         &self.text[self.at..]
     }
@@ -122,6 +141,67 @@ impl<'a> Cursor<'a> {
             self.rest().get(..count).filter(|digits| digits.bytes().all(|b| b.is_ascii_hexdigit()))?;
         self.at += count;
         u32::from_str_radix(digits, 16).ok()
+    }
+
+    /// The digits of the escape `\x`, `\u` or `\U` that began at `start`. They may name a surrogate.
+    pub fn code_point(&mut self, start: usize, letter: char) -> Result<u32, Fault> {
+        let digits = match letter {
+            'x' => 2,
+            'u' => 4,
+            _ => 8,
+        };
+        match self.hexadecimal(digits) {
+            Some(code) if code <= char::MAX.into() => Ok(code),
+            Some(_) => self.fault(start, "this is beyond the last character, U+10FFFF"),
+            None => self.fault(start, format!("`\\{letter}` needs {digits} hexadecimal digits")),
+        }
+    }
+
+    /// A decimal number, if one comes next.
+    pub fn count(&mut self) -> Result<Option<u32>, Fault> {
+        let start = self.at;
+        match self.take_while(|c| c.is_ascii_digit()).parse() {
+            _ if self.at == start => Ok(None),
+            Ok(count) if count < UNBOUNDED => Ok(Some(count)),
+            _ => self.fault(start, format!("a number must be less than {UNBOUNDED}")),
+        }
+    }
+
+    /// The counts of the quantifier that began at `start`.
+    pub fn ordered_counts(&self, start: usize, min: u32, max: u32) -> Result<(u32, u32), Fault> {
+        if min > max {
+            self.fault(start, "the least count is greater than the greatest")
+        } else {
+            Ok((min, max))
+        }
+    }
+
+    /// Moves past the first `closer` that no backslash escapes, and says whether there is one.
+    pub fn skip_through(&mut self, closer: char) -> bool {
+        while let Some(character) = self.take() {
+            if character == closer {
+                return true;
+            }
+            self.take_if(|_| character == '\\');
+        }
+        false
+    }
+
+    /// A fault at the next character.
+    pub fn expected<T>(&self, what: &str) -> Result<T, Fault> {
+        let found = match self.peek() {
+            None => "the end of the grammar".into(),
+            Some('\r' | '\n') => "the end of the line".into(),
+            Some(quote @ ('\'' | '‘' | '’' | '“' | '”')) => {
+                format!("`{quote}`; text stands in plain double quotes")
+            }
+            Some(other) if other.is_ascii_graphic() => format!("`{other}`"),
+            Some(other) => format!("{other:?} (U+{:04X})", u32::from(other)),
+        };
+        Fault::at(
+            self.at..self.at + self.peek().map_or(0, char::len_utf8),
+            format!("expected {what}, but found {found}"),
+        )
     }
 
     /// A fault in the text from `start` to here.

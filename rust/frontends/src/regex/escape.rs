@@ -95,31 +95,24 @@ impl Parser<'_> {
     }
 
     fn python_escape(&mut self, start: usize, letter: char) -> Result<u32, Fault> {
-        let digits = match letter {
-            'a' => return Ok(7),
-            'x' => 2,
-            'u' => 4,
-            'U' => 8,
+        match letter {
+            'a' => Ok(7),
+            'x' | 'u' | 'U' => self.cursor.code_point(start, letter),
             'N' => {
-                // No name is this long, and the table's search assumes as much.
+                // No name is longer, and the search of the table assumes as much.
                 let name =
-                    self.braced().filter(|name| name.len() < 100 && name.starts_with(char::is_alphabetic));
-                return match name.and_then(unicode_names2::character) {
+                    self.braced().filter(|name| name.len() < 89 && name.starts_with(char::is_alphabetic));
+                match name.and_then(unicode_names2::character) {
                     Some(character) => Ok(character.into()),
                     None => {
                         self.cursor.fault(start, "expected the name of a character, as in `\\N{EM DASH}`")
                     }
-                };
+                }
             }
             'p' | 'P' => {
-                return self.cursor.fault(start, "Python's `re` has no `\\p`; `[^\\W\\d_]` matches a letter");
+                self.cursor.fault(start, "Python's `re` has no `\\p`; `[^\\W\\d_]` matches a letter")
             }
-            _ => return self.cursor.fault(start, format!("unknown escape `\\{letter}`")),
-        };
-        match self.cursor.hexadecimal(digits) {
-            Some(code) if code <= char::MAX.into() => Ok(code),
-            Some(_) => self.cursor.fault(start, "this is beyond the last character, U+10FFFF"),
-            None => self.cursor.fault(start, format!("`\\{letter}` needs {digits} hexadecimal digits")),
+            _ => self.cursor.fault(start, format!("unknown escape `\\{letter}`")),
         }
     }
 
@@ -198,6 +191,9 @@ impl Parser<'_> {
                     }
                 }
             }
+        }
+        if negated && categories.is_empty() && self.is_python() {
+            self.warnings.check_negated_class(&ranges, start..self.cursor.at);
         }
         let set = self.fold(CharSet::new(ranges));
         let set = if categories.is_empty() { set } else { set.union(&categories) };

@@ -12,27 +12,49 @@ mod program;
 mod tree;
 mod unicode;
 
-use maskwright_grammar::{Builder, Expr, Exprs, Limits, Symbol};
+use maskwright_grammar::{Builder, CharSet, Expr, Exprs, Limits, Symbol};
 
 use crate::Error;
-use crate::source::Fault;
-use machine::Machine;
-use parse::{Dialect, Flags};
-use program::{Preference, Program};
-use tree::{NodeId, Tree};
+use crate::source::{Cursor, Fault};
+use crate::warnings::Warnings;
+pub(crate) use dfa::Dfa;
+pub(crate) use machine::{Context, Machine};
+use parse::Dialect;
+pub(crate) use parse::Flags;
+pub(crate) use program::{Preference, Program, Step, StepId};
+pub(crate) use tree::{Node, NodeId, Tree};
 pub use unicode::set_unicode_version;
 
 /// The texts that Python's `re.fullmatch` accepts.
 pub fn lower(pattern: &str, builder: &mut Builder) -> Result<Symbol, Error> {
-    let mut tree = Tree::default();
-    let root = parse::parse(pattern, Dialect::Python, Flags::default(), builder.limits, &mut tree)
+    let (mut tree, mut warnings) = Default::default();
+    let root = parse_python(Cursor::new(pattern), Flags::default(), builder.limits, &mut tree, &mut warnings)
         .map_err(|fault| fault.in_source(pattern))?;
     let expr = language(&tree, root, Expr::EMPTY, &mut builder.exprs);
     builder.exprs.work.check()?;
     if expr == Expr::NOTHING {
         return Err(Fault::At(0..pattern.len(), "the pattern matches nothing".into()).in_source(pattern));
     }
+    warnings.publish(pattern, builder);
     Ok(Symbol::Terminal(expr))
+}
+
+/// Adds to `tree` the pattern that is the rest of `pattern`.
+pub(crate) fn parse_python(
+    pattern: Cursor,
+    flags: Flags,
+    limits: Limits,
+    tree: &mut Tree,
+    warnings: &mut Warnings,
+) -> Result<NodeId, Fault> {
+    parse::parse(pattern, Dialect::Python, flags, limits, tree, warnings)
+}
+
+/// Adds to `tree` a pattern for `text` in any case.
+pub(crate) fn ignoring_case(text: &str, tree: &mut Tree) -> NodeId {
+    let cases =
+        text.chars().map(|c| tree.add(Node::Class(unicode::fold_python(&CharSet::range(c, c))))).collect();
+    tree.add(Node::Sequence(cases))
 }
 
 /// An ECMA-262 pattern that is known to be supported.
@@ -46,7 +68,14 @@ impl Ecma {
     /// An error is one line, which says where in the pattern it lies.
     pub fn parse(pattern: &str, limits: Limits) -> Result<Self, Error> {
         let mut tree = Tree::default();
-        match parse::parse(pattern, Dialect::Ecma, Flags::default(), limits, &mut tree) {
+        match parse::parse(
+            Cursor::new(pattern),
+            Dialect::Ecma,
+            Flags::default(),
+            limits,
+            &mut tree,
+            &mut Warnings::default(),
+        ) {
             Ok(root) => Ok(Self { tree, root }),
             Err(Fault::Limit(limit)) => Err(limit.into()),
             Err(Fault::At(place, message)) => {

@@ -5,7 +5,8 @@ use rustc_hash::FxHashSet;
 
 use super::tree::{Node, NodeId, Tree};
 use super::unicode;
-use crate::source::{Cursor, Fault, check_nesting};
+use crate::source::{Cursor, Fault, Place, check_nesting};
+use crate::warnings::Warnings;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Dialect {
@@ -53,21 +54,22 @@ pub(super) struct Parser<'a> {
     pub dialect: Dialect,
     pub flags: Flags,
     pub tree: &'a mut Tree,
+    pub warnings: &'a mut Warnings,
     limits: Limits,
     depth: usize,
     group_names: FxHashSet<&'a str>,
 }
 
 pub fn parse(
-    pattern: &str,
+    cursor: Cursor,
     dialect: Dialect,
     flags: Flags,
     limits: Limits,
     tree: &mut Tree,
+    warnings: &mut Warnings,
 ) -> Result<NodeId, Fault> {
-    let cursor = Cursor::new(pattern);
     let mut parser =
-        Parser { cursor, dialect, flags, tree, limits, depth: 0, group_names: Default::default() };
+        Parser { cursor, dialect, flags, tree, warnings, limits, depth: 0, group_names: Default::default() };
     parser.global_flags()?;
     let root = parser.choice()?;
     let end = parser.cursor.at;
@@ -114,23 +116,14 @@ impl Parser<'_> {
         loop {
             let start = self.cursor.at;
             if self.cursor.eat("(?#") {
-                self.skip_through(')');
-                if !self.cursor.since(start).ends_with(')') {
+                if !self.cursor.skip_through(')') {
                     return Fault::at(start..start + 3, "this comment is never closed");
                 }
             } else if self.flags.verbose && self.cursor.eat("#") {
-                self.skip_through('\n');
+                self.cursor.skip_through('\n');
             } else if !self.flags.verbose || self.cursor.take_if(|c| " \t\n\r\x0B\x0C".contains(c)).is_none()
             {
                 return Ok(());
-            }
-        }
-    }
-
-    fn skip_through(&mut self, closer: char) {
-        while let Some(character) = self.cursor.take().filter(|&character| character != closer) {
-            if character == '\\' {
-                self.cursor.take();
             }
         }
     }
@@ -146,6 +139,7 @@ impl Parser<'_> {
     fn sequence(&mut self) -> Result<NodeId, Fault> {
         let mut parts = Vec::new();
         let mut literal = String::new();
+        let mut loops = Vec::new();
         self.skip_comments()?;
         while !matches!(self.cursor.peek(), None | Some('|' | ')')) {
             self.refuse_quantifier("there is nothing to repeat here")?;
@@ -172,11 +166,34 @@ impl Parser<'_> {
                 Some((min, max)) => self.repeat(start, body, min, max)?,
                 None => body,
             });
+            if self.is_python() && counts.is_some_and(|(_, max)| max == UNBOUNDED) {
+                loops.push((parts.len() - 1, start..self.cursor.at));
+            }
         }
         if !literal.is_empty() || parts.is_empty() {
             parts.push(self.tree.add(Node::Literal(literal)));
         }
+        for (index, place) in loops {
+            self.check_free_text(parts[index], &parts[index + 1..], place);
+        }
         Ok(self.tree.add(Node::Sequence(parts)))
+    }
+
+    /// A lazy loop is left alone, as its author has thought of where it ends.
+    fn check_free_text(&mut self, rounds: NodeId, after: &[NodeId], place: Place) {
+        if let Node::Repeat { body, lazy: false, .. } = self.tree[rounds]
+            && let Node::Class(text) = &self.tree[body]
+            && let Some(Node::Literal(next)) = after.first().map(|&next| &self.tree[next])
+            && let Some(closer) = next.chars().next()
+        {
+            let widths = after.iter().take(8).map(|&part| self.tree.facts(part).min_width);
+            self.warnings.check_free_text(
+                text,
+                &CharSet::range(closer, closer),
+                widths.fold(0, u32::saturating_add),
+                place,
+            );
+        }
     }
 
     pub fn fold(&self, set: CharSet) -> CharSet {
@@ -197,31 +214,27 @@ impl Parser<'_> {
     fn counts(&mut self) -> Result<Option<(u32, u32)>, Fault> {
         let (start, mut ahead) = (self.cursor.at, self.cursor);
         let (min, max) = match ahead.take() {
-            Some('*') => ("0", ""),
-            Some('+') => ("1", ""),
-            Some('?') => ("0", "1"),
+            Some('*') => (0, UNBOUNDED),
+            Some('+') => (1, UNBOUNDED),
+            Some('?') => (0, 1),
             Some('{') => {
-                let min = ahead.take_while(|c| c.is_ascii_digit());
-                let has_comma = ahead.eat(",");
-                let max = if has_comma { ahead.take_while(|c| c.is_ascii_digit()) } else { min };
-                if !ahead.eat("}") || (min.is_empty() && !(has_comma && self.is_python())) {
+                let min = ahead.count();
+                let max = ahead.eat(",").then(|| ahead.count());
+                if !ahead.eat("}") {
                     return Ok(None);
                 }
-                (min, max)
+                match (min?, max.transpose()?) {
+                    (Some(count), None) => (count, count),
+                    (min, Some(max)) if min.is_some() || self.is_python() => {
+                        (min.unwrap_or(0), max.unwrap_or(UNBOUNDED))
+                    }
+                    _ => return Ok(None),
+                }
             }
             _ => return Ok(None),
         };
         self.cursor = ahead;
-        let count = |digits: &str, default| match digits.parse() {
-            _ if digits.is_empty() => Ok(default),
-            Ok(count) if count < UNBOUNDED => Ok(count),
-            _ => ahead.fault(start, format!("a count must be less than {UNBOUNDED}")),
-        };
-        let (min, max) = (count(min, 0)?, count(max, UNBOUNDED)?);
-        if min > max {
-            return ahead.fault(start, "the least count is greater than the greatest");
-        }
-        Ok(Some((min, max)))
+        ahead.ordered_counts(start, min, max).map(Some)
     }
 
     fn repeat(&mut self, start: usize, body: NodeId, min: u32, max: u32) -> Result<NodeId, Fault> {

@@ -38,7 +38,6 @@ pub enum Preference {
     /// All of them.
     None,
     /// A lazy quantifier stops as soon as this step can be reached.
-    #[expect(dead_code, reason = "for the terminals of Lark")]
     FirstCloser(StepId),
     /// Only the first that reaches this step.
     FirstMatch(StepId),

@@ -1,0 +1,37 @@
+"""Texts to try grammars on: all short ones, and random walks through a matcher."""
+
+import itertools
+
+import numpy as np
+
+import maskwright as mw
+
+BYTES = mw.Vocabulary([bytes([byte]) for byte in range(256)] + [None], eos=[256])
+
+
+def all_texts(alphabet, longest):
+    return ["".join(text) for n in range(longest + 1) for text in itertools.product(alphabet, repeat=n)]
+
+
+def accepted(grammar, texts):
+    return [text for text in texts if grammar.matches(text)]
+
+
+def allowed(matcher, vocabulary):
+    mask = mw.new_mask(1, vocabulary)
+    matcher.fill_mask(mask)
+    return np.flatnonzero(np.unpackbits(mask.view(np.uint8), bitorder="little")).tolist()
+
+
+def random_walk(grammar, vocabulary, random, steps):
+    """The text of a walk that ends within `steps` tokens, or else None. It fails at a dead end."""
+    matcher = mw.Matcher(grammar, vocabulary)
+    tokens = []
+    for _ in range(steps):
+        options = allowed(matcher, vocabulary)
+        assert options, f"dead end after {vocabulary.decode(tokens)!r}"
+        if matcher.can_end and (len(options) == 1 or random.random() < 0.3):
+            return vocabulary.decode(tokens)
+        tokens.append(random.choice([token for token in options if token not in vocabulary.eos]))
+        assert matcher.accept(tokens[-1])
+    return None
