@@ -3,7 +3,9 @@
 import importlib as _importlib
 from types import ModuleType as _ModuleType
 
+from ._compose import capture, one_or_more, optional, repeat, rule, select, special, substring, zero_or_more
 from ._errors import BudgetError, Error, GrammarError, LimitError, VocabularyError
+from ._free_text import Tool, gen, reasoning, text
 from ._grammar import Grammar, GrammarWarning
 from ._masks import apply_mask, new_mask
 from ._native import Matcher, __version__, set_limits
@@ -17,12 +19,25 @@ __all__ = [
     "GrammarWarning",
     "LimitError",
     "Matcher",
+    "Tool",
     "Vocabulary",
     "VocabularyError",
     "__version__",
     "apply_mask",
+    "capture",
+    "gen",
     "new_mask",
+    "one_or_more",
+    "optional",
+    "reasoning",
+    "repeat",
+    "rule",
+    "select",
     "set_limits",
+    "special",
+    "substring",
+    "text",
+    "zero_or_more",
 ]
 
 _HOSTS = ("llama_cpp", "transformers")

@@ -1,5 +1,7 @@
 """The exceptions that maskwright raises."""
 
+import pickle
+
 
 class Error(Exception):
     """The root of every maskwright exception."""
@@ -19,6 +21,14 @@ class BudgetError(Error, ValueError):
 
 class LimitError(Error, ValueError):
     """A grammar needs more work or memory than a limit allows."""
+
+
+class FormatError(GrammarError, TypeError):
+    """A grammar was formatted as if it were text."""
+
+
+class PicklingError(GrammarError, pickle.PicklingError):
+    """A grammar holds a function that cannot be pickled."""
 
 
 for _error in (Error, GrammarError, VocabularyError, BudgetError, LimitError):

@@ -1,11 +1,15 @@
-"""Grammars in each notation."""
+"""Grammars: those in each notation, and the nodes that compose them."""
 
 import os
+import pickle
+from collections.abc import Iterator
+from types import FunctionType
 from typing import Any, Self
 
-from . import _native
-from ._errors import GrammarError
+from . import _graph
+from ._errors import FormatError, GrammarError
 from ._grammar_files import notation_of, read_text
+from ._native import Grammar as NativeGrammar
 
 _PICKLE_FORMAT = 1
 
@@ -17,14 +21,22 @@ class GrammarWarning(UserWarning):
 
 
 class Grammar:
-    """A set of texts. It is immutable and independent of any vocabulary, and threads can share it."""
+    """A set of texts. It is immutable and independent of any vocabulary, and threads can share it.
+
+    `a + b` is a sequence and `a | b` a choice, in which a `str` stands for itself.
+    """
 
     __module__ = "maskwright"
-    __slots__ = ("_arguments", "_native", "_notation")
+    __slots__ = ("_arguments", "_compiled", "_kind", "_parts", "_tools", "_type")
 
-    _notation: str
+    # A notation or a combinator, with its arguments as plain data.
+    _kind: str
     _arguments: tuple[Any, ...]
-    _native: _native.Grammar
+    _parts: tuple["Grammar", ...]
+    _compiled: NativeGrammar | None
+    # The Python type that a JSON Schema was made from, and the tools of a `gen`.
+    _type: Any
+    _tools: tuple[Any, ...]
 
     def __init__(self) -> None:
         raise TypeError("make a grammar with Grammar.json_schema, .regex, .gbnf, .lark or .from_file")
@@ -59,16 +71,30 @@ class Grammar:
     @classmethod
     def _compile(cls, notation: str, *arguments: Any) -> Self:
         """`notation` names a native constructor. The arguments are plain data, and are what is pickled."""
+        return cls._node(notation, arguments)._checked()
+
+    @classmethod
+    def _node(cls, kind: str, arguments: tuple[Any, ...], parts: tuple["Grammar", ...] = ()) -> Self:
+        """A grammar that is compiled when it is first used."""
         grammar = cls.__new__(cls)
-        grammar._load(notation, arguments)
+        grammar._fill(kind, arguments, parts)
         return grammar
 
-    def _load(self, notation: str, arguments: tuple[Any, ...]) -> None:
-        self._notation, self._arguments = notation, arguments
-        try:
-            self._native = getattr(_native.Grammar, notation)(*arguments)
-        except UnicodeEncodeError as error:
-            raise GrammarError(f"the grammar has a lone surrogate at index {error.start}") from None
+    def _fill(self, kind: str, arguments: tuple[Any, ...], parts: tuple["Grammar", ...]) -> None:
+        self._kind, self._arguments, self._parts = kind, arguments, parts
+        self._compiled, self._type, self._tools = None, None, ()
+
+    def _checked(self) -> Self:
+        """Compiles now, so that an error comes from the call that made it."""
+        self._compiled = _graph.compile_grammar(self)
+        return self
+
+    @property
+    def _native(self) -> NativeGrammar:
+        # Threads that race each compile it, to the same effect.
+        if self._compiled is None:
+            self._compiled = _graph.compile_grammar(self)
+        return self._compiled
 
     def matches(self, text: str) -> bool:
         """Whether the whole of `text` is a sentence of the grammar."""
@@ -82,11 +108,55 @@ class Grammar:
         """What in the source is probably not meant."""
         return [GrammarWarning(message) for message in self._native.warnings]
 
+    def __add__(self, other: "Grammar | str") -> "Grammar":
+        return _join("sequence", self, other)
+
+    def __radd__(self, other: str) -> "Grammar":
+        return _join("sequence", other, self)
+
+    def __or__(self, other: "Grammar | str") -> "Grammar":
+        return _join("choice", self, other)
+
+    def __ror__(self, other: str) -> "Grammar":
+        return _join("choice", other, self)
+
+    def _sequence(self) -> Iterator["Grammar"]:
+        """The parts that `+` has joined into this grammar, in order."""
+        unvisited = [self]
+        while unvisited:
+            part = unvisited.pop()
+            if part._kind == "sequence":
+                unvisited.extend(reversed(part._parts))
+            else:
+                yield part
+
     def __repr__(self) -> str:
-        return f"<Grammar {self._notation} {self._arguments[0][:60]!r}>"
+        subject = next((argument for argument in self._arguments if isinstance(argument, str)), None)
+        return f"<Grammar {self._kind}>" if subject is None else f"<Grammar {self._kind} {subject[:60]!r}>"
+
+    def __format__(self, format_spec: str) -> str:
+        raise FormatError(
+            "a grammar cannot go inside an f-string, where it would turn into plain text; write "
+            'template("Age: {age}", age=grammar) or "Age: " + grammar, or use !r to show it'
+        )
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"format": _PICKLE_FORMAT, "notation": self._notation, "arguments": self._arguments}
+        table = _graph.flatten(self)
+        return {
+            "format": _PICKLE_FORMAT,
+            "parts": [(part._kind, part._arguments, inner) for part, inner in table],
+            "types": {
+                index: _dumps(part._type) for index, (part, _) in enumerate(table) if part._type is not None
+            },
+            "tools": {index: part._tools for index, (part, _) in enumerate(table) if part._tools},
+            "whole": _graph.index_of(self, table),
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state["format"] != _PICKLE_FORMAT:
@@ -94,4 +164,54 @@ class Grammar:
                 f"the grammar was pickled in format {state['format']}, and this version of maskwright "
                 f"reads format {_PICKLE_FORMAT}"
             )
-        self._load(state["notation"], state["arguments"])
+        parts = [Grammar.__new__(Grammar) for _ in state["parts"]]
+        parts[state["whole"]] = self
+        for index, (kind, arguments, inner) in enumerate(state["parts"]):
+            parts[index]._fill(kind, arguments, tuple(parts[place] for place in inner))
+        for index, pickled in state["types"].items():
+            parts[index]._type = _loads(pickled)
+        for index, tools in state["tools"].items():
+            parts[index]._tools = tools
+
+
+def as_grammar(part: Grammar | str) -> Grammar:
+    """`part` itself, or the grammar of exactly its text."""
+    if isinstance(part, Grammar):
+        return part
+    if isinstance(part, str):
+        return Grammar._node("literal", (checked_text(part, "a part"),))
+    advice = (
+        f"; call it, as in {getattr(part, '__name__', 'rule')}()" if isinstance(part, FunctionType) else ""
+    )
+    raise TypeError(f"a part must be a Grammar or a str, not {type(part).__name__}{advice}")
+
+
+def checked_text(text: str, what: str) -> str:
+    """`text` as a plain `str` that UTF-8 can write."""
+    if not isinstance(text, str):
+        raise TypeError(f"{what} must be a str, not {type(text).__name__}")
+    try:
+        return text.encode().decode()
+    except UnicodeEncodeError as error:
+        raise GrammarError(f"{what} has a lone surrogate at index {error.start}") from None
+
+
+def _join(kind: str, left: Grammar | str, right: Grammar | str) -> Grammar:
+    if not all(isinstance(side, Grammar | str | FunctionType) for side in (left, right)):
+        return NotImplemented  # type: ignore[no-any-return]
+    return Grammar._node(kind, (), (as_grammar(left), as_grammar(right)))
+
+
+def _dumps(python_type: Any) -> bytes:
+    try:
+        return pickle.dumps(python_type)
+    except (pickle.PicklingError, AttributeError, TypeError):
+        return pickle.dumps(None)
+
+
+def _loads(pickled: bytes) -> Any:
+    try:
+        return pickle.loads(pickled)
+    except (ImportError, AttributeError):
+        # The type lives in a module that only the sender has. The grammar does not need it.
+        return None

@@ -5,31 +5,40 @@ use std::sync::Arc;
 use maskwright_engine as engine;
 use maskwright_frontends::{self as frontends, Recipe};
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 
+use crate::compose::{self, Entry};
 use crate::errors::to_python;
 use crate::limits;
 
 #[pyclass(frozen, module = "maskwright._native")]
-pub struct Grammar(pub Arc<engine::Grammar>);
+pub struct Grammar {
+    pub compiled: Arc<engine::Grammar>,
+    /// For the compositions that hold this grammar.
+    pub recipe: Arc<Recipe>,
+}
 
 impl Grammar {
     fn compile(recipe: Recipe) -> PyResult<Self> {
         let limits = limits::current();
-        let compile = move || {
-            recipe.compile(limits).map_err(|error| match error {
+        let recipe = Arc::new(recipe);
+        let source = recipe.clone();
+        let compile = move |control_tokens: &[&str]| {
+            source.compile_for(control_tokens, limits).map_err(|error| match error {
                 frontends::Error::Grammar(message) => engine::Error::Grammar(message),
                 frontends::Error::Limit(limit) => engine::Error::Limit(limit),
             })
         };
-        Ok(Self(Arc::new(engine::Grammar::new(Box::new(compile), limits).map_err(to_python)?)))
+        let compiled = Arc::new(engine::Grammar::new(Box::new(compile), limits).map_err(to_python)?);
+        Ok(Self { compiled, recipe })
     }
 }
 
 #[pymethods]
 impl Grammar {
     #[staticmethod]
-    fn literal(text: String) -> PyResult<Self> {
-        Self::compile(Recipe::Literal(text))
+    fn composed(table: Vec<Entry<'_>>) -> PyResult<Self> {
+        Self::compile(Recipe::Composed(table.into_iter().map(compose::part).collect::<PyResult<_>>()?))
     }
 
     #[staticmethod]
@@ -48,11 +57,15 @@ impl Grammar {
     }
 
     fn matches(&self, text: &str) -> PyResult<bool> {
-        self.0.matches(text).map_err(to_python)
+        self.compiled.matches(text).map_err(to_python)
+    }
+
+    fn captures<'py>(&self, py: Python<'py>, text: &str) -> PyResult<Bound<'py, PyDict>> {
+        compose::by_name(py, self.compiled.captures(text).map_err(to_python)?)
     }
 
     #[getter]
     fn warnings(&self) -> Vec<String> {
-        self.0.warnings().to_vec()
+        self.compiled.warnings().to_vec()
     }
 }

@@ -4,6 +4,7 @@ use pyo3::prelude::*;
 
 mod apply;
 mod buffer;
+mod compose;
 mod errors;
 mod grammar;
 mod layout;

@@ -2,9 +2,11 @@
 
 use pyo3::exceptions::{PyOverflowError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 use pyo3::{PyClass, intern};
 
 use crate::buffer::with_mask_row;
+use crate::compose;
 use crate::errors::{Raised, to_python};
 use crate::grammar::Grammar;
 use crate::vocabulary::Vocabulary;
@@ -29,7 +31,7 @@ impl Matcher {
         max_tokens: Option<i64>,
         prefix: &str,
     ) -> PyResult<Self> {
-        let compiled = native::<Grammar>(grammar, "grammar", "Grammar")?.get().0.clone();
+        let compiled = native::<Grammar>(grammar, "grammar", "Grammar")?.get().compiled.clone();
         let index = native::<Vocabulary>(vocabulary, "vocabulary", "Vocabulary")?;
         if let Some(negative @ ..0) = max_tokens {
             return Err(PyValueError::new_err(format!("max_tokens cannot be {negative}")));
@@ -110,6 +112,14 @@ impl Matcher {
     #[getter]
     fn finished(&self) -> bool {
         self.inner.finished()
+    }
+
+    /// The text of each capture that has closed, by name; a list of texts for one that appends.
+    ///
+    /// Each reading parses the whole text again.
+    #[getter]
+    fn captures<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        compose::by_name(py, self.inner.captures().map_err(to_python)?)
     }
 }
 

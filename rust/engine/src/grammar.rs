@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use maskwright_grammar::{Form, Limits, Work};
 
+use crate::captures::{Captured, Input};
 use crate::parser::Parser;
 use crate::session::Session;
 use crate::{Error, Vocabulary, lock};
@@ -11,15 +12,16 @@ use crate::{Error, Vocabulary, lock};
 /// How many vocabularies a grammar keeps a session for.
 const SESSIONS: usize = 4;
 
-/// Makes the same form each time that it is called.
-pub type Compile = Box<dyn Fn() -> Result<Form, Error> + Send + Sync>;
+/// Makes the same form each time that it is called with the same control tokens: see [`Form::markers`].
+pub type Compile = Box<dyn Fn(&[&str]) -> Result<Form, Error> + Send + Sync>;
 
 /// A form grows as it is used, so a grammar starts over from a new one when it has grown too large.
 pub struct Grammar {
     compile: Compile,
     limits: Limits,
     warnings: Vec<String>,
-    /// A parser that no session has taken.
+    markers: Vec<String>,
+    /// A parser that no session has taken, in which markers are text.
     spare: Mutex<Option<Parser>>,
     sessions: Mutex<Vec<(Arc<Vocabulary>, SharedSession)>>,
 }
@@ -28,12 +30,13 @@ pub type SharedSession = Arc<Mutex<Session>>;
 
 impl Grammar {
     pub fn new(compile: Compile, limits: Limits) -> Result<Self, Error> {
-        let mut form = compile()?;
+        let mut form = compile(&[])?;
         let warnings = std::mem::take(&mut form.warnings);
         Ok(Self {
             compile,
             limits,
             warnings,
+            markers: form.markers.clone(),
             spare: Mutex::new(Some(Parser::new(form))),
             sessions: Mutex::default(),
         })
@@ -46,7 +49,7 @@ impl Grammar {
     /// Whether `text` is a sentence. No text matches a token symbol.
     pub fn matches(&self, text: &str) -> Result<bool, Error> {
         let text = text.as_bytes();
-        let mut parser = self.take_parser()?;
+        let mut parser = self.take_parser(&[])?;
         let step_work = || Work::new("step_work", self.limits.step_work);
         parser.exprs().work = step_work();
         let mut state = parser.start();
@@ -60,15 +63,29 @@ impl Grammar {
         }
         parser.exprs().work.check()?;
         let matches = parser.can_end(&state);
-        if parser.bytes() <= self.limits.grammar_cache {
-            *lock(&self.spare) = Some(parser);
-        }
+        self.give_back(parser);
         Ok(matches)
     }
 
-    fn take_parser(&self) -> Result<Parser, Error> {
-        let spare = lock(&self.spare).take();
-        spare.map_or_else(|| (self.compile)().map(Parser::new), Ok)
+    /// The captures after `text`, in the order in which they closed.
+    pub fn captures(&self, text: &str) -> Result<Vec<Captured>, Error> {
+        let mut parser = self.take_parser(&[])?;
+        let mut input = Input::default();
+        input.push_text(text.as_bytes());
+        let captures = input.captures(&mut parser, None, None, self.limits)?;
+        self.give_back(parser);
+        Ok(captures)
+    }
+
+    fn take_parser(&self, control_tokens: &[&str]) -> Result<Parser, Error> {
+        let spare = lock(&self.spare).take_if(|_| control_tokens.is_empty());
+        spare.map_or_else(|| (self.compile)(control_tokens).map(Parser::new), Ok)
+    }
+
+    fn give_back(&self, parser: Parser) {
+        if parser.bytes() <= self.limits.grammar_cache {
+            *lock(&self.spare) = Some(parser);
+        }
     }
 
     /// The current session for `vocabulary`, or a new one if there is none or it is worn out.
@@ -78,8 +95,8 @@ impl Grammar {
         if let Some((_, session)) = sessions.iter().find(|entry| Arc::ptr_eq(&entry.0, vocabulary)) {
             return Ok(session.clone());
         }
-        let session =
-            Arc::new(Mutex::new(Session::new(self.take_parser()?, vocabulary.clone(), self.limits)?));
+        let parser = self.take_parser(&vocabulary.control_tokens_in(&self.markers))?;
+        let session = Arc::new(Mutex::new(Session::new(parser, vocabulary.clone(), self.limits)?));
         sessions.truncate(SESSIONS - 1);
         sessions.insert(0, (vocabulary.clone(), session.clone()));
         Ok(session)

@@ -4,6 +4,7 @@
 //! `vocabulary`, and a `session` holds what both have worked out for the matchers of one grammar.
 
 mod bytes;
+mod captures;
 mod ending;
 mod error;
 mod forced;
@@ -13,11 +14,13 @@ mod masks;
 mod matcher;
 mod named_tokens;
 mod parser;
+mod prefix;
 mod session;
 mod vocabulary;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use captures::Captured;
 pub use error::Error;
 pub use grammar::{Compile, Grammar};
 pub use matcher::Matcher;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::grammar::SharedSession;
 use crate::history::{History, Setup};
 use crate::session::Session;
-use crate::{Error, Grammar, Vocabulary, lock};
+use crate::{Captured, Error, Grammar, Vocabulary, lock};
 
 /// More than this are reported by a later call.
 const MAX_FORCED_TOKENS: usize = 1024;
@@ -122,6 +122,11 @@ impl Matcher {
 
     pub fn reset(&mut self) {
         self.history.truncate(0);
+    }
+
+    /// The captures that have closed, in that order. This reads the whole text again.
+    pub fn captures(&mut self) -> Result<Vec<Captured>, Error> {
+        self.step(Session::captures)?
     }
 
     #[inline]

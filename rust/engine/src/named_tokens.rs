@@ -4,8 +4,10 @@ use std::ops::RangeInclusive;
 
 use maskwright_grammar::{Form, Symbol, TokenName, TokenSet};
 use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
 
 use crate::masks::tokens::{Tokens, allow, is_allowed};
+use crate::parser::{Item, Parser, State};
 use crate::vocabulary::trie::Trie;
 use crate::{Error, Vocabulary};
 
@@ -48,6 +50,12 @@ impl NamedTokens {
             )));
         }
         Ok(Self { sets, text_tokens })
+    }
+
+    /// The items of `state` that go on when `token` is read as a token symbol.
+    pub fn items_after(&self, parser: &Parser, state: &State, token: u32) -> SmallVec<[Item; 4]> {
+        let scans = state.set.map_or(&[][..], |set| parser.token_scans(set));
+        scans.iter().filter(|scan| self.contains(scan.0, token)).map(|scan| scan.1).collect()
     }
 
     pub fn contains(&self, set: u32, token: u32) -> bool {

@@ -2,10 +2,13 @@
 
 use maskwright_grammar::{Builder, Form, LimitExceeded, Limits, Symbol};
 
+use crate::compose::{self, Part};
 use crate::{Error, gbnf, lark, regex};
 
 #[derive(Clone, Debug)]
 pub enum Recipe {
+    /// Grammars and combinators, of which the last is the whole.
+    Composed(Vec<Part>),
     /// Text that stands for itself.
     Literal(String),
     /// A pattern in Python's dialect, which the whole text matches.
@@ -18,15 +21,22 @@ pub enum Recipe {
 
 impl Recipe {
     pub fn compile(&self, limits: Limits) -> Result<Form, Error> {
+        self.compile_for(&[], limits)
+    }
+
+    /// The form for a vocabulary that has `control_tokens` among those that [`Form::markers`] spell.
+    pub fn compile_for(&self, control_tokens: &[&str], limits: Limits) -> Result<Form, Error> {
         let mut builder = Builder::new(limits);
+        builder.control_tokens.extend(control_tokens.iter().map(ToString::to_string));
         let start = self.lower(&mut builder);
         // Once the work has run out, any other verdict may be wrong.
         builder.exprs.work.check()?;
         builder.finish(start?).ok_or_else(|| Error::Grammar("the grammar matches nothing".into()))
     }
 
-    fn lower(&self, builder: &mut Builder) -> Result<Symbol, Error> {
+    pub(crate) fn lower(&self, builder: &mut Builder) -> Result<Symbol, Error> {
         match self {
+            Self::Composed(parts) => compose::lower(parts, builder),
             Self::Literal(text) => {
                 check_size(text, builder.limits)?;
                 Ok(Symbol::Terminal(builder.exprs.literal(text)))
@@ -47,7 +57,7 @@ impl Recipe {
     }
 }
 
-fn check_size(source: &str, limits: Limits) -> Result<(), LimitExceeded> {
+pub(crate) fn check_size(source: &str, limits: Limits) -> Result<(), LimitExceeded> {
     if source.len() > limits.source_size {
         return Err(LimitExceeded { name: "source_size", value: limits.source_size as u64 });
     }

@@ -1,13 +1,17 @@
 //! Where front ends write their rules. Several may write into one builder, which is how grammars nest.
 
 use crate::form::{Demand, RuleEntry, Rules};
-use crate::{Expr, Exprs, Form, Limits, Rule, RuleSource, Symbol, TokenSet, UNBOUNDED, Work};
+use crate::{Captures, Expr, Exprs, Form, Limits, Rule, RuleSource, Symbol, TokenSet, UNBOUNDED, Work};
 
 pub struct Builder {
     pub exprs: Exprs,
     pub limits: Limits,
     /// Finished messages, each with its place in the source.
     pub warnings: Vec<String>,
+    /// The control tokens of the vocabulary that the form is for, if its markers spell any.
+    pub control_tokens: Vec<String>,
+    markers: Vec<String>,
+    captures: Captures,
     rules: Rules,
     /// By rule. Empty for rules that are made on demand.
     alternatives: Vec<Vec<Vec<Symbol>>>,
@@ -21,6 +25,9 @@ impl Builder {
             exprs: Exprs::new(Work::new("compile_work", limits.compile_work)),
             limits,
             warnings: Vec::new(),
+            control_tokens: Vec::new(),
+            markers: Vec::new(),
+            captures: Captures::default(),
             rules: Rules::default(),
             alternatives: Vec::new(),
             token_sets: Vec::new(),
@@ -101,6 +108,18 @@ impl Builder {
         Symbol::Token(self.token_sets.len() as u32 - 1)
     }
 
+    /// `body`, with its text recorded under `name`. `None` if the name has the other `append` elsewhere.
+    pub fn capture(&mut self, body: Symbol, name: &str, append: bool) -> Option<Symbol> {
+        let rule = self.declare();
+        self.add_alternative(rule, vec![body]);
+        self.captures.add(rule, body, name, append).then_some(Symbol::Rule(rule))
+    }
+
+    /// Adds to [`Form::markers`].
+    pub fn note_marker(&mut self, marker: &str) {
+        self.markers.push(marker.into());
+    }
+
     /// Hands over to `source`, from its rule `parameter`.
     pub fn on_demand(&mut self, source: Box<dyn RuleSource>, parameter: u64) -> Symbol {
         self.sources.push(source);
@@ -112,6 +131,13 @@ impl Builder {
     pub fn productive_rules(&self) -> Vec<bool> {
         let on_demand = self.rules.entries.iter().map(|entry| entry.demand.is_some()).collect();
         self.least_fixed_point(on_demand, |symbol| symbol.terminal() != Some(Expr::NOTHING))
+    }
+
+    /// By rule index: whether the rule, as written so far, matches the empty text.
+    pub fn nullable_rules(&self) -> Vec<bool> {
+        self.least_fixed_point(vec![false; self.alternatives.len()], |symbol| {
+            symbol.terminal().is_some_and(|terminal| self.exprs.is_nullable(terminal))
+        })
     }
 
     /// Extends `holds` to each rule that has an alternative all of whose symbols hold, in linear time.
@@ -154,9 +180,8 @@ impl Builder {
         let root = self.declare();
         self.add_alternative(root, vec![start]);
         let productive = self.productive_rules();
-        let nullable = self.least_fixed_point(vec![false; productive.len()], |symbol| {
-            symbol.terminal().is_some_and(|terminal| self.exprs.is_nullable(terminal))
-        });
+        let nullable = self.nullable_rules();
+        self.captures.finish(&self.alternatives);
         let is_productive = |symbol: &Symbol| match *symbol {
             Symbol::Rule(rule) => productive[rule.index()],
             leaf => leaf.terminal() != Some(Expr::NOTHING),
@@ -176,7 +201,18 @@ impl Builder {
                 });
             }
         }
-        let Self { exprs, warnings, token_sets, sources, .. } = self;
-        productive[root.index()].then_some(Form { exprs, start: root, token_sets, warnings, rules, sources })
+        let Self { exprs, warnings, token_sets, sources, captures, mut markers, .. } = self;
+        markers.sort_unstable();
+        markers.dedup();
+        productive[root.index()].then_some(Form {
+            exprs,
+            start: root,
+            token_sets,
+            warnings,
+            captures,
+            markers,
+            rules,
+            sources,
+        })
     }
 }

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use rustc_hash::FxHashMap;
 
-use crate::{Expr, Exprs, Span};
+use crate::{Captures, Expr, Exprs, Span};
 
 /// A rule of some [`Form`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -201,6 +201,10 @@ pub struct Form {
     pub start: Rule,
     pub token_sets: Vec<TokenSet>,
     pub warnings: Vec<String>,
+    pub captures: Captures,
+    /// Texts in which the spelling of a control token stands for that token. A vocabulary that has such a
+    /// token needs a form of its own.
+    pub markers: Vec<String>,
     pub(crate) rules: Rules,
     pub(crate) sources: Vec<Box<dyn RuleSource>>,
 }

@@ -4,6 +4,7 @@
 //! vocabulary.
 
 mod builder;
+mod captures;
 mod charset;
 mod expr;
 mod form;
@@ -11,6 +12,7 @@ mod pool;
 mod work;
 
 pub use builder::Builder;
+pub use captures::Captures;
 pub use charset::CharSet;
 pub use expr::{Alphabet, Automaton, Edge, Expr, Exprs, UNBOUNDED};
 pub use form::{Dot, Expansion, Form, Rule, RuleSource, Slot, Symbol, TokenName, TokenSet};

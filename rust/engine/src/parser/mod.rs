@@ -110,7 +110,11 @@ impl Parser {
     }
 
     pub fn start(&mut self) -> State {
-        let rule = self.form.start;
+        self.start_at(self.form.start)
+    }
+
+    /// The state before a text that `rule` is to match whole.
+    pub fn start_at(&mut self, rule: Rule) -> State {
         let frame = self.frame(Frame { rule, returns: Span::default(), ends_text: true });
         let mut kernel: SmallVec<[Item; 8]> =
             self.form.alternatives(rule).map(|dot| Item { dot, frame }).collect();

@@ -5,16 +5,16 @@ mod steering;
 use std::sync::Arc;
 
 use maskwright_grammar::{Limits, Work};
-use smallvec::SmallVec;
 
+use crate::captures::{Captured, Input};
 use crate::forced::{Forced, forced_bytes};
 use crate::history::{History, Position, Setup};
 use crate::masks::Planner;
 use crate::masks::successors::Successors;
 use crate::masks::tokens::{allow, is_allowed};
 use crate::named_tokens::NamedTokens;
-use crate::parser::{Item, Parser, State, Text};
-use crate::{Error, Vocabulary};
+use crate::parser::{Parser, State, Text};
+use crate::{Error, Vocabulary, prefix};
 use steering::Steering;
 
 pub struct Session {
@@ -90,20 +90,7 @@ impl Session {
 
     fn start(&mut self, setup: &Setup) -> Result<Position, Error> {
         let prefix = &*setup.prefix;
-        let mut state = self.metered(|session| session.parser.start())?;
-        for index in 0..prefix.len() {
-            state = self
-                .metered(|session| session.parser.read(&state, &prefix[index..=index], &prefix[..index]))?;
-            if state.is_dead() {
-                let read =
-                    prefix[..index].utf8_chunks().map(|chunk| chunk.valid().chars().count()).sum::<usize>();
-                let text = String::from_utf8_lossy(prefix);
-                let found = text.chars().nth(read).unwrap_or_default();
-                return Err(Error::Grammar(format!(
-                    "the prefix leaves the grammar at index {read}, with {found:?}"
-                )));
-            }
-        }
+        let (state, _) = self.read_prefix(prefix)?;
         self.metered(|session| {
             session.check_start(&state, prefix, setup.max_tokens)?;
             Ok(Position {
@@ -112,6 +99,21 @@ impl Session {
                 ..Position::default()
             })
         })?
+    }
+
+    fn read_prefix(&mut self, text: &[u8]) -> Result<(State, Input), Error> {
+        prefix::read(text, &mut self.parser, &self.vocabulary, &self.named_tokens, self.limits)
+    }
+
+    pub fn captures(&mut self, history: &History) -> Result<Vec<Captured>, Error> {
+        if self.parser.form.captures.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (_, mut input) = self.read_prefix(&history.setup.prefix)?;
+        let (ends, written): (Vec<_>, Vec<_>) =
+            history.tokens().into_iter().partition(|token| self.vocabulary.eos().contains(token));
+        written.into_iter().for_each(|token| input.push_token(token, self.vocabulary.text(token)));
+        input.captures(&mut self.parser, Some(&self.named_tokens), ends.first().copied(), self.limits)
     }
 
     /// Where `token` leads, if it is allowed.
@@ -153,9 +155,7 @@ impl Session {
         text: &impl Text,
     ) -> State {
         let mut next = after_text.unwrap_or_default();
-        let scans = state.set.map_or(&[][..], |set| self.parser.token_scans(set));
-        let named = scans.iter().filter(|scan| self.named_tokens.contains(scan.0, token));
-        let items: SmallVec<[Item; 4]> = named.map(|scan| scan.1).collect();
+        let items = self.named_tokens.items_after(&self.parser, state, token);
         self.parser.add_items(&mut next, &items, text);
         next
     }

@@ -115,6 +115,15 @@ impl Vocabulary {
         self.special.get(name).copied()
     }
 
+    /// The names of the control tokens that any of `markers` spells.
+    pub(crate) fn control_tokens_in(&self, markers: &[String]) -> Vec<&str> {
+        if markers.is_empty() {
+            return Vec::new();
+        }
+        let is_spelt = |name: &&str| !name.is_empty() && markers.iter().any(|marker| marker.contains(name));
+        self.special.keys().map(String::as_str).filter(is_spelt).collect()
+    }
+
     /// The text that `token` matches: none for a control token, an EOS id, or an id out of range.
     #[inline]
     pub fn text(&self, token: u32) -> &[u8] {

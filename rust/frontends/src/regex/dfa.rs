@@ -24,10 +24,9 @@ pub struct Move {
 }
 
 /// A DFA that starts at state 0, and whose states list the contexts that a match ending there leaves.
-#[derive(Default)]
-pub struct Dfa {
+pub struct Dfa<Exit = Context> {
     moves: Vec<Vec<Move>>,
-    exits: Vec<Vec<Context>>,
+    exits: Vec<Vec<Exit>>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -41,18 +40,24 @@ struct Row {
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Table(Vec<Row>);
 
-impl Dfa {
+impl<Exit> Default for Dfa<Exit> {
+    fn default() -> Self {
+        Self { moves: Vec::new(), exits: Vec::new() }
+    }
+}
+
+impl<Exit: Copy + Ord> Dfa<Exit> {
     pub fn len(&self) -> usize {
         self.moves.len()
     }
 
-    pub fn push(&mut self, moves: Vec<Move>, exits: Vec<Context>) {
+    pub fn push(&mut self, moves: Vec<Move>, exits: Vec<Exit>) {
         self.moves.push(moves);
         self.exits.push(exits);
     }
 
     /// Each context that some match leaves.
-    pub fn exits(&self) -> Vec<Context> {
+    pub fn exits(&self) -> Vec<Exit> {
         let mut exits = self.exits.concat();
         exits.sort_unstable();
         exits.dedup();
@@ -60,7 +65,7 @@ impl Dfa {
     }
 
     /// The automaton of the matches that leave a `wanted` context.
-    pub fn table(&self, wanted: impl Fn(Context) -> bool, work: &mut Work) -> Table {
+    pub fn table(&self, wanted: impl Fn(Exit) -> bool, work: &mut Work) -> Table {
         let size = self.moves.iter().map(|moves| 1 + moves.len() / 4).sum();
         if !work.spend(size) {
             return Table::default();
@@ -111,7 +116,7 @@ impl Dfa {
         if work.is_exhausted() { Table::default() } else { Table(rows) }
     }
 
-    fn distances(&self, wanted: impl Fn(Context) -> bool) -> Vec<u32> {
+    fn distances(&self, wanted: impl Fn(Exit) -> bool) -> Vec<u32> {
         let mut sources = vec![Vec::new(); self.len()];
         for (state, moves) in self.moves.iter().enumerate() {
             for step in moves {

@@ -3,7 +3,7 @@
 //! A pattern is parsed into a [`Tree`]. Most trees translate part by part into expressions (`direct`). The
 //! rest look behind, or look around from inside a loop, and are run as a [`Machine`] to find their DFA.
 
-mod dfa;
+pub(crate) mod dfa;
 mod direct;
 mod escape;
 mod machine;
