@@ -39,11 +39,11 @@ def drafting_llm(smollm2_gguf):
 def constrain(request, llm):
     """Makes the keyword argument that constrains a call, by each of the two routes."""
 
-    def options(grammar=CODE):
+    def options(grammar=CODE, **budget):
         grammar = mw.Grammar.regex(grammar) if isinstance(grammar, str) else grammar
         if request.param == "Sampler":
-            return {"grammar": mw.llama_cpp.Sampler(grammar, llm)}
-        return {"logits_processor": [mw.llama_cpp.LogitsProcessor(grammar, llm)]}
+            return {"grammar": mw.llama_cpp.Sampler(grammar, llm, **budget)}
+        return {"logits_processor": [mw.llama_cpp.LogitsProcessor(grammar, llm, **budget)]}
 
     return options
 
@@ -79,6 +79,21 @@ def test_streaming(llm, constrain):
     assert re.fullmatch(pattern, "".join(chunk["choices"][0]["text"] for chunk in chunks))
     chunks = llm.create_chat_completion(MESSAGES, stream=True, seed=1, **constrain(pattern))
     assert re.fullmatch(pattern, "".join(chunk["choices"][0]["delta"].get("content", "") for chunk in chunks))
+
+
+def test_budget_ends_the_text_in_time(llm, constrain):
+    pattern = "[a-z ]+[.]{2}[0-9]"
+    (choice,) = llm("Once upon a", max_tokens=7, seed=1, **constrain(pattern, max_tokens=7))["choices"]
+    assert re.fullmatch(pattern, choice["text"])
+    assert choice["finish_reason"] == "stop"
+
+
+@pytest.mark.parametrize(("pattern", "steered"), [("[0-9]{1,2}", False), ("[0-9]{3,}", True)])
+def test_steered_says_whether_the_budget_cut_in(pattern, steered, llm):
+    processor = mw.llama_cpp.LogitsProcessor(mw.Grammar.regex(pattern), llm, max_tokens=4)
+    sampler = mw.llama_cpp.Sampler(mw.Grammar.regex(pattern), llm, max_tokens=4)
+    assert complete(llm, logits_processor=[processor]) == complete(llm, grammar=sampler)
+    assert processor.steered == sampler.steered == steered
 
 
 def test_one_constraint_for_many_calls(llm, constrain):
@@ -167,6 +182,20 @@ def test_logit_bias(llm):
     sampler = mw.llama_cpp.Sampler(mw.Grammar.regex("[0-9]{3}"), llm)
     (eight,), (letter,) = llm.tokenize(b"8"), llm.tokenize(b"x")
     assert complete(llm, grammar=sampler, logit_bias={eight: 50, letter: 100}) == "888"
+
+
+def test_sampler_is_not_silently_replaced(llm):
+    sampler = mw.llama_cpp.Sampler(mw.Grammar.regex(CODE), llm)
+    with pytest.raises(mw.Error, match="replace the Sampler with its grammar for response_format"):
+        llm.create_chat_completion(MESSAGES, grammar=sampler, response_format={"type": "json_object"})
+
+
+def test_error_leaves_only_eos_for_a_host_that_swallows_it(llm):
+    processor, scores = processor_for("7", llm), np.zeros(llm.n_vocab(), np.single)
+    processor(np.array([100], np.intc), scores.copy())
+    with pytest.raises(mw.Error, match="token 1000"):
+        processor(np.array([100, 1000], np.intc), scores)
+    assert np.isfinite(scores).nonzero()[0].tolist() == mw.Vocabulary.from_llama_cpp(llm).eos
 
 
 def test_grammar_wins_over_a_ban(llm):

@@ -242,6 +242,24 @@ def test_row_that_a_stopping_criterion_cut_short_is_not_complete(make_processor,
     assert ([len(text) for text in texts], complete) == ([1, 3], [False, True])
 
 
+@pytest.mark.parametrize("options", [{}, {"num_beams": 3}, {"prompt_lookup_num_tokens": 3}], ids=str)
+def test_budget_ends_every_row_in_time(options, generate, smollm2_tokenizer, smollm2):
+    pattern = "[a-z ]+[.]{2}[0-9]"
+    grammar = mw.Grammar.regex(pattern)
+    processor = mw.transformers.LogitsProcessor(grammar, smollm2_tokenizer, smollm2, max_tokens=7)
+    assert_all_match(generate(processor, "a b a b a b a", max_new_tokens=7, **options), 1, pattern)
+    with pytest.raises(mw.BudgetError):
+        mw.transformers.LogitsProcessor(grammar, smollm2_tokenizer, smollm2, max_tokens=2)
+
+
+def test_steered_says_which_rows_the_budget_cut_into(smollm2_tokenizer, smollm2):
+    grammars = [mw.Grammar.regex("[0-9]{1,2}"), mw.Grammar.regex("[0-9]{3,}")]
+    processor = mw.transformers.LogitsProcessor(grammars, smollm2_tokenizer, smollm2, max_tokens=4)
+    inputs = smollm2_tokenizer(PROMPTS, return_tensors="pt", padding=True)
+    output = smollm2.generate(**inputs, logits_processor=[processor], max_new_tokens=4)
+    assert processor.steered(output) == [False, True]
+
+
 def test_raw_logits_are_left_alone(make_processor, smollm2_tokenizer, smollm2):
     processor = make_processor("x")
     inputs = smollm2_tokenizer(PROMPT, return_tensors="pt")

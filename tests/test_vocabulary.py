@@ -162,9 +162,13 @@ def test_python_tokenizer_that_does_not_join_its_tokens_is_refused(hub_folder):
         mw.Vocabulary.from_transformers(CTRLTokenizer(folder / "vocab.json", folder / "merges.txt"))
 
 
-def tokenizer_json(vocab, controls=(), decoder="ByteLevel"):
+def tokenizer_json(vocab, controls=(), decoder="ByteLevel", merges=()):
     added = [{"id": token, "content": name, "special": True} for name, token in dict(controls).items()]
-    document = {"model": {"type": "BPE", "vocab": vocab}, "added_tokens": added, "decoder": {"type": decoder}}
+    document = {
+        "model": {"type": "BPE", "merges": merges, "vocab": vocab},
+        "added_tokens": added,
+        "decoder": {"type": decoder},
+    }
     return json.dumps(document, indent=1, ensure_ascii=False)
 
 
@@ -174,6 +178,13 @@ def test_holes_in_the_ids_however_the_file_is_saved(tmp_path, encoding):
     path.write_text(tokenizer_json({"a": 0, "ĠĀ": 3}, {"</s>": 5}), encoding, newline="\r\n")
     vocabulary = mw.Vocabulary.from_file(path)
     assert (list(vocabulary), vocabulary.eos) == ([b"a", None, None, b" \0", None, None], [5])
+
+
+@pytest.mark.parametrize("merges", [['" ]', "\\ ["], [['"', "]"], ["\\", "]]"]], []])
+def test_tokens_that_look_like_the_json_around_them(tmp_path, merges):
+    path = tmp_path / "tokenizer.json"
+    path.write_text(tokenizer_json({"merges": 0, '"merges":["a"]': 1}, {"</s>": 2}, merges=merges))
+    assert list(mw.Vocabulary.from_file(path)) == [b"merges", b'"merges":["a"]', None]
 
 
 @pytest.mark.parametrize(

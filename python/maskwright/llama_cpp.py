@@ -64,6 +64,11 @@ class LogitsProcessor(llama_guard.Hook):
         # llama-cpp-python loops over its `logits_processor`, and swallows the error if it is no list.
         return iter([self])
 
+    @property
+    def steered(self) -> bool:
+        """Whether `max_tokens` narrowed the model's choices in the last call."""
+        return self._matcher is not None and self._matcher.steered
+
     def reset(self) -> None:
         """Forgets the last call. A prompt that extends its tokens would otherwise continue its text."""
         self._rows.reset()
@@ -72,8 +77,11 @@ class LogitsProcessor(llama_guard.Hook):
         self._is_first_step = True
 
     def _commit(self, token: int) -> None:
-        if self._matcher is not None and not self._matcher.validate([token]):
-            raise _overruled(token)
+        if self._matcher is not None:
+            # A fork, since the row will accept the token itself when the next step shows it.
+            self._matcher = self._matcher.fork()
+            if not self._matcher.accept(token):
+                raise _overruled(token)
 
     def _refuse_draft_model(self) -> None:
         if self._llm.draft_model is not None:
@@ -91,12 +99,18 @@ class Sampler(llama_guard.HookFactory):
     def __init__(self, grammar: Grammar, llm: Llama, *, max_tokens: int | None = None) -> None:
         vocabulary = Vocabulary.from_llama_cpp(llm)
         self._llm = llm
-        self._start = Matcher(grammar, vocabulary, max_tokens=max_tokens)
+        self._start = self._latest = Matcher(grammar, vocabulary, max_tokens=max_tokens)
         self._masker = Masker(vocabulary)
         llama_guard.install(llm, vocabulary)
 
+    @property
+    def steered(self) -> bool:
+        """Whether `max_tokens` narrowed the model's choices in the last call."""
+        return self._latest.steered
+
     def _new_hook(self) -> llama_guard.Hook:
-        return _SamplerHook(self._llm, self._start.fork(), self._masker)
+        self._latest = self._start.fork()
+        return _SamplerHook(self._llm, self._latest, self._masker)
 
 
 class _SamplerHook(llama_guard.Hook):

@@ -74,8 +74,11 @@ class LogitsProcessor(transformers.LogitsProcessor):
         A row is not if a length limit or a stopping criterion cut it short, or if it only fills up
         `num_return_sequences`.
         """
-        sequences = getattr(output, "sequences", output)
-        return self._rows.complete([torch.as_tensor(row).tolist() for row in sequences])
+        return [is_complete for _, is_complete in self._rows.replay(_token_lists(output))]
+
+    def steered(self, output: Any) -> list[bool]:
+        """For each row that the last `generate` call returned, whether `max_tokens` narrowed its choices."""
+        return [matcher.steered for matcher, _ in self._rows.replay(_token_lists(output))]
 
     def reset(self) -> None:
         """Forgets the last call. A prompt that extends its tokens would otherwise continue its text."""
@@ -94,3 +97,7 @@ class LogitsProcessor(transformers.LogitsProcessor):
                 "must share the main model's tokenizer; to move on to another model, call reset()"
             )
         self._width = scores.shape[1]
+
+
+def _token_lists(output: Any) -> list[list[int]]:
+    return [torch.as_tensor(row).tolist() for row in getattr(output, "sequences", output)]

@@ -1,15 +1,17 @@
 """Closes the gaps through which llama-cpp-python loses a constraint without a word.
 
-It swallows every exception in a logits processor, drops all processors when `logit_bias` is given, and
-leaves tokens of more than 32 bytes out of the text. None of that can be mended from inside a processor,
-so `install` wraps two methods and the tokenizer of the one `Llama` object that a constraint is made for.
+It swallows every exception in a logits processor, drops all processors when `logit_bias` is given, replaces
+`grammar` when a chat asks for JSON, and leaves tokens of more than 32 bytes out of the text. None of that can
+be mended from inside a processor, so `install` wraps parts of the one `Llama` that a constraint is made for.
 """
 
 import abc
+import ctypes
 import functools
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import llama_cpp
 import numpy as np
 from llama_cpp.llama_tokenizer import LlamaTokenizer
 from numpy.typing import NDArray
@@ -48,6 +50,7 @@ def install(llm: Any, vocabulary: Vocabulary) -> None:
         return
     llm._init_sampler = functools.partial(_GuardedChain, llm)
     llm._create_completion = functools.partial(_create_completion, llm)
+    llm.create_chat_completion = _keeping_the_grammar(llm.create_chat_completion)
     if type(llm.tokenizer_) is LlamaTokenizer:
         llm.tokenizer_ = _WholePieceTokenizer(llm, vocabulary)
 
@@ -63,6 +66,18 @@ def _create_completion(llm: Any, *arguments: Any, **options: Any) -> Any:
     if options.get("logit_bias") is not None and _hooks(options.get("logits_processor") or ()):
         raise needs_sampler("logit_bias", "llama-cpp-python would drop both")
     return type(llm)._create_completion(llm, *arguments, **options)
+
+
+def _keeping_the_grammar(create_chat_completion: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(create_chat_completion)
+    def checked(*arguments: Any, **options: Any) -> Any:
+        if isinstance(options.get("grammar"), HookFactory):
+            for name in ("response_format", "tool_choice", "function_call"):
+                if isinstance(options.get(name), dict) and options[name].get("type") != "text":
+                    raise Error(f"llama-cpp-python would replace the Sampler with its grammar for {name}")
+        return create_chat_completion(*arguments, **options)
+
+    return checked
 
 
 def _hooks(processors: Iterable[Any]) -> list[Hook]:
@@ -85,17 +100,16 @@ class _GuardedChain:
                 raise VocabularyError("this constraint was made for another Llama object")
             hook._begin()
 
-        self._errors: list[BaseException] = []
-        guarded = [functools.partial(_call_and_record, each, self._errors) for each in processors]
-        self._chain = type(llm)._init_sampler(
-            llm, logits_processor=guarded or None, grammar=grammar, **options
-        )
+        self._runner = _ProcessorRunner(llm, processors)
+        self._chain = type(llm)._init_sampler(llm, grammar=grammar, **options)
+        if processors:
+            self._chain = _put_first(self._runner.run, self._chain)
 
     def sample(self, *arguments: Any, **options: Any) -> int:
-        self._errors.clear()
+        self._runner.error = None
         token: int = self._chain.sample(*arguments, **options)
-        if self._errors:
-            raise self._errors[0]
+        if self._runner.error is not None:
+            raise self._runner.error
         for hook in self._hooks:
             hook._commit(token)
         return token
@@ -104,14 +118,39 @@ class _GuardedChain:
         return getattr(self._chain, name)
 
 
-def _call_and_record(
-    processor: Callable[..., Any], errors: list[BaseException], input_ids: Any, scores: Any
-) -> Any:
-    try:
-        return processor(input_ids, scores)
-    except BaseException as error:
-        errors.append(error)
-        return scores
+def _put_first(apply: Callable[[Any], None], rest: Any) -> Any:
+    """A chain of a native sampler that calls `apply`, and then of the chain `rest`, which it takes over."""
+    chain: Any = type(rest)()
+    chain.add_custom(apply)
+    llama_cpp.llama_sampler_chain_add(chain.sampler, rest.sampler)
+    rest.sampler = None
+    return chain
+
+
+class _ProcessorRunner:
+    """Runs logits processors on llama.cpp's candidates, and keeps the error that C cannot pass on."""
+
+    def __init__(self, llm: Any, processors: list[Any]) -> None:
+        self.error: BaseException | None = None
+        self._llm = llm
+        self._processors = processors
+
+    def run(self, pointer: Any) -> None:
+        try:
+            candidates = pointer.contents
+            scores = _logits_view(ctypes.addressof(candidates.data.contents), candidates.size)
+            for processor in self._processors:
+                result = processor(self._llm._input_ids, scores)
+                if result is not scores:
+                    scores[:] = result
+        except BaseException as error:
+            self.error = error
+
+
+# llama.cpp keeps its candidates in one place for a whole call, and making the view costs more than a mask.
+@functools.lru_cache(maxsize=8)
+def _logits_view(address: int, count: int) -> NDArray[np.single]:
+    return np.ctypeslib.as_array((llama_cpp.llama_token_data * count).from_address(address))["logit"]
 
 
 class _WholePieceTokenizer(LlamaTokenizer):

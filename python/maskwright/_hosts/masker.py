@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._errors import VocabularyError
 from .._masks import apply_mask, new_mask
@@ -19,9 +18,9 @@ class Masker:
     def __init__(self, vocabulary: Vocabulary) -> None:
         self._vocabulary = vocabulary
         self._mask = new_mask(1, vocabulary)
-        self._only_eos = np.zeros(self._mask.shape[1], np.uint32)
-        for token in vocabulary.eos:
-            self._only_eos[token >> 5] |= np.uint32(1 << (token & 31))
+        is_eos = np.zeros(32 * self._mask.shape[1], bool)
+        is_eos[vocabulary.eos] = True
+        self._only_eos = np.packbits(is_eos, bitorder="little").view("<i4")
         self._has_warned = False
 
     def apply(self, matchers: Sequence[Matcher | None], scores: Any, lowest: float) -> None:
@@ -31,18 +30,14 @@ class Masker:
         """
         if len(self._mask) != len(matchers):
             self._mask = new_mask(len(matchers), self._vocabulary)
-        words = self._mask.view(np.uint32)
         for row, matcher in enumerate(matchers):
             if matcher is None:
-                words[row] = self._only_eos
+                self._mask[row] = self._only_eos
             else:
                 matcher.fill_mask(self._mask, row)
         apply_mask(scores, self._mask)
 
-        # One allowed token of each row nearly always shows that the row is not empty, and spares a scan.
-        last = scores.shape[1] - 1
-        witnesses = [min(_an_allowed_token(row), last) for row in words]
-        for row, score in enumerate(scores[list(range(len(words))), witnesses].tolist()):
+        for row, score in enumerate(self._score_of_an_allowed_token(scores)):
             if score <= lowest and scores[row].max() <= lowest:
                 self._lift_bans(scores[row], row)
                 if matchers[row] is not None:
@@ -52,6 +47,18 @@ class Masker:
         """Leaves the 1-D `scores` no choice but to end."""
         scores[:] = -np.inf
         scores[[token for token in self._vocabulary.eos if token < len(scores)]] = 0
+
+    def _score_of_an_allowed_token(self, scores: Any) -> Sequence[float]:
+        """One for each row. It nearly always shows that the row is not empty, and spares a scan."""
+        words, last = self._mask.view(np.uint32), scores.shape[1] - 1
+        tokens = [
+            min(32 * word + words.item(row, word).bit_length() - 1, last)
+            for row, word in enumerate(words.argmax(1).tolist())
+        ]
+        # Indexing by lists is slow for one row, but makes a single transfer from a GPU for many.
+        if len(tokens) == 1:
+            return [scores[0, tokens[0]].item()]
+        return list(scores[list(range(len(tokens))), tokens].tolist())
 
     def _lift_bans(self, scores: Any, row: int) -> None:
         scores[:] = 0
@@ -71,8 +78,3 @@ class Masker:
                 RuntimeWarning,
                 stacklevel=4,
             )
-
-
-def _an_allowed_token(words: NDArray[np.uint32]) -> int:
-    word = int(words.argmax())
-    return 32 * word + int(words[word]).bit_length() - 1

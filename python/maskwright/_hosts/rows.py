@@ -5,7 +5,7 @@ rewinds them (drafts), pads them, and starts on a new prompt without a word.
 """
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -63,10 +63,9 @@ class Rows:
         self._rows = rows
         return rows
 
-    def complete(self, sequences: Sequence[Sequence[int]]) -> list[bool]:
-        """For each sequence, whether what follows its prompt is a whole text of its grammar."""
+    def replay(self, sequences: Sequence[Sequence[int]]) -> Iterator[tuple[Matcher, bool]]:
+        """For each sequence, a matcher at the end of its text, and whether that text is complete."""
         run = self._run_length(len(sequences))
-        verdicts = []
         for index, sequence in enumerate(sequences):
             if list(sequence[: self._prompt_length]) not in self._prompts:
                 raise ValueError(f"row {index} does not start with a prompt of this processor's last call")
@@ -74,8 +73,7 @@ class Rows:
             generated = sequence[self._prompt_length :]
             rest = generated[self._accept(matcher, generated) :]
             only_padding = all(self._is_textless(token) for token in rest)
-            verdicts.append(matcher.finished or (matcher.can_end and only_padding))
-        return verdicts
+            yield matcher, matcher.finished or (matcher.can_end and only_padding)
 
     def _run_length(self, row_count: int) -> int:
         run, left_over = divmod(row_count, len(self._starts))

@@ -15,6 +15,9 @@ _HEAD_SIZE = 4096
 _RANK_LINE = re.compile(rb"[A-Za-z0-9+/]+=* [0-9]+\s")
 # A protobuf whose first field is a piece, whose first field is its text.
 _SENTENCEPIECE = re.compile(rb"\n.\n", re.DOTALL)
+# The list of merges, as strings or as pairs of them. Parsing it would take most of the time and memory.
+_STRINGS = rb'(?:[\s,]*+"[^"\\]*+(?:\\.[^"\\]*+)*+")++'
+_MERGES = re.compile(rb'"merges"\s*:\s*\[(?:%b|(?:[\s,]*+\[%b\s*+\])++)\s*+\]' % (_STRINGS, _STRINGS))
 _FOREIGN = {
     rb"\Z": "empty",
     rb"version https://git-lfs": "a Git LFS pointer; fetch the file itself with `git lfs pull`",
@@ -70,7 +73,7 @@ def _read_file(path: Path) -> Table:
 
 def _read_json(path: Path) -> Table:
     source = path.read_bytes()
-    document = _parse_json(source, "it")
+    document = _parse_json(_MERGES.sub(b'"merges": []', source, count=1), "it")
     match document:
         case {"model": {"vocab": _}}:
             table = tokenizers_json.read_document(document, source)
