@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use crate::rules::{Term, TermId, Terms};
 use crate::source::{Fault, Place, annotate};
 
-const MAX_WARNINGS: usize = 50;
+pub const MAX_WARNINGS: usize = 50;
 /// How many levels of rules are looked into for the two sides of a seam.
 const MAX_DEPTH: usize = 8;
 

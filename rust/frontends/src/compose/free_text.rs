@@ -7,7 +7,7 @@
 use maskwright_grammar::{Builder, Expr, Exprs, Symbol};
 use rustc_hash::FxHashMap;
 
-use super::marker::{self, Piece};
+use super::marker::{self, control_tokens};
 use crate::recipe::check_size;
 use crate::regex::dfa::{Dfa, Move};
 use crate::{Error, regex};
@@ -99,11 +99,6 @@ impl FreeText {
     fn refusal(&self, cause: &str) -> Error {
         Error::Grammar(format!("{}: {cause}", self.place))
     }
-}
-
-fn control_tokens<'a>(marker: &'a str, builder: &mut Builder) -> Vec<&'a str> {
-    let pieces = marker::pieces(marker, builder).into_iter();
-    pieces.filter_map(|piece| if let Piece::Control(name) = piece { Some(name) } else { None }).collect()
 }
 
 fn lower_pattern(pattern: Option<&str>, builder: &mut Builder) -> Result<Option<Expr>, Error> {

@@ -2,13 +2,13 @@
 
 use maskwright_grammar::{Builder, Symbol, TokenName, TokenSet};
 
-pub enum Piece<'a> {
+enum Piece<'a> {
     Text(&'a str),
     Control(&'a str),
 }
 
 /// `marker`, cut at the control tokens that it spells.
-pub fn pieces<'a>(marker: &'a str, builder: &mut Builder) -> Vec<Piece<'a>> {
+fn pieces<'a>(marker: &'a str, builder: &mut Builder) -> Vec<Piece<'a>> {
     builder.note_marker(marker);
     let mut pieces = Vec::new();
     let mut rest = marker;
@@ -21,6 +21,12 @@ pub fn pieces<'a>(marker: &'a str, builder: &mut Builder) -> Vec<Piece<'a>> {
         pieces.extend([Piece::Text(&rest[..start]), Piece::Control(&rest[start..start + length])]);
         rest = &rest[start + length..];
     }
+}
+
+/// The spellings of the control tokens in `marker`.
+pub fn control_tokens<'a>(marker: &'a str, builder: &mut Builder) -> Vec<&'a str> {
+    let pieces = pieces(marker, builder).into_iter();
+    pieces.filter_map(|piece| if let Piece::Control(name) = piece { Some(name) } else { None }).collect()
 }
 
 pub fn lower(marker: &str, builder: &mut Builder) -> Symbol {

@@ -1,19 +1,20 @@
 //! What in a composition is probably not meant.
 
-use maskwright_grammar::{Builder, Expr, Symbol};
+use maskwright_grammar::{Builder, Symbol};
 
-use super::Part;
+use super::{Part, least_fixed_point};
 use crate::Error;
+use crate::warnings::MAX_WARNINGS;
 
-/// `symbols` has the symbol of each part that is not spliced into another.
-pub fn check(parts: &[Part], symbols: &[Option<Symbol>], builder: &mut Builder) -> Result<(), Error> {
-    check_rules(parts, symbols, builder)?;
+/// `leaves` has the symbol of each part that holds no other, but for plain text.
+pub fn check(parts: &[Part], leaves: &[Option<Symbol>], builder: &mut Builder) -> Result<(), Error> {
+    check_rules(parts, builder)?;
     if !parts.iter().any(|part| unbounded_place(part).is_some()) {
         return Ok(());
     }
-    let is_followed = followed_parts(parts, &nullable_parts(parts, symbols, builder));
+    let is_followed = followed_parts(parts, &nullable_parts(parts, leaves, builder));
     let followed = parts.iter().zip(is_followed).filter(|part| part.1);
-    for place in followed.filter_map(|(part, _)| unbounded_place(part)) {
+    for place in followed.filter_map(|(part, _)| unbounded_place(part)).take(MAX_WARNINGS) {
         builder.warnings.push(format!(
             "{place}: unbounded free text comes before a required part, which a model may never reach; \
              give it max_tokens=..."
@@ -28,47 +29,43 @@ fn unbounded_place(part: &Part) -> Option<&str> {
     (text.max_tokens.is_none() && text.regex.is_none() && !text.place.is_empty()).then_some(&text.place)
 }
 
-fn check_rules(parts: &[Part], symbols: &[Option<Symbol>], builder: &mut Builder) -> Result<(), Error> {
-    if !parts.iter().any(|part| matches!(part, Part::Rule { .. })) {
-        return Ok(());
+/// How many of the parts that a combinator holds must match for it to match. `None` for a leaf.
+fn needed_parts(part: &Part) -> Option<usize> {
+    match part {
+        Part::Sequence(inner) => Some(inner.len()),
+        Part::Repeat { min: 0, .. } => Some(0),
+        Part::Choice(_) | Part::Repeat { .. } | Part::Capture { .. } | Part::Rule { .. } => Some(1),
+        _ => None,
     }
-    let productive = builder.productive_rules();
-    let is_productive = |symbol: &Option<Symbol>| match *symbol {
-        Some(Symbol::Rule(rule)) => productive[rule.index()],
-        other => other != Some(Symbol::Terminal(Expr::NOTHING)),
-    };
-    for (part, symbol) in parts.iter().zip(symbols) {
-        if let Part::Rule { name, .. } = part
-            && !is_productive(symbol)
-        {
-            let message =
-                format!("the rule {name}() can never finish; give it an option that does not call it again");
-            if !symbols.last().is_some_and(is_productive) {
-                return Err(Error::Grammar(format!("the grammar matches nothing: {message}")));
-            }
-            builder.warnings.push(message);
+}
+
+fn check_rules(parts: &[Part], builder: &mut Builder) -> Result<(), Error> {
+    let finishes = least_fixed_point(parts, |_, part| needed_parts(part).unwrap_or(0));
+    let stuck = parts.iter().zip(&finishes).rev().filter_map(|pair| match pair {
+        (Part::Rule { name, .. }, false) => Some(name),
+        _ => None,
+    });
+    for name in stuck.take(MAX_WARNINGS) {
+        let message =
+            format!("the rule {name}() can never finish; give it an option that does not call it again");
+        if finishes.last() == Some(&false) {
+            return Err(Error::Grammar(format!("the grammar matches nothing: {message}")));
         }
+        builder.warnings.push(message);
     }
     Ok(())
 }
 
-fn nullable_parts(parts: &[Part], symbols: &[Option<Symbol>], builder: &Builder) -> Vec<bool> {
+fn nullable_parts(parts: &[Part], leaves: &[Option<Symbol>], builder: &Builder) -> Vec<bool> {
     let rules = builder.nullable_rules();
-    let mut nullable: Vec<_> = symbols
-        .iter()
-        .map(|symbol| match *symbol {
-            Some(Symbol::Rule(rule)) => rules[rule.index()],
-            other => other.and_then(Symbol::terminal).is_some_and(|expr| builder.exprs.is_nullable(expr)),
-        })
-        .collect();
-    for (index, part) in parts.iter().enumerate() {
-        match part {
-            Part::Sequence(inner) => nullable[index] = inner.iter().all(|&inner| nullable[inner]),
-            Part::Choice(inner) => nullable[index] = inner.iter().any(|&inner| nullable[inner]),
-            _ => {}
-        }
-    }
-    nullable
+    least_fixed_point(parts, |index, part| {
+        let is_nullable_leaf = match (part, leaves[index]) {
+            (Part::Literal(text) | Part::Marker(text), _) => text.is_empty(),
+            (_, Some(Symbol::Rule(rule))) => rules[rule.index()],
+            (_, leaf) => leaf.and_then(Symbol::terminal).is_some_and(|expr| builder.exprs.is_nullable(expr)),
+        };
+        needed_parts(part).unwrap_or(usize::from(!is_nullable_leaf))
+    })
 }
 
 /// By part: whether, somewhere, more is required after it.

@@ -54,10 +54,13 @@ struct Folder<'a> {
     progress: Vec<Progress>,
 }
 
-pub fn fold(terms: &Terms, start: TermId, builder: &mut Builder) -> Symbol {
+pub fn fold(terms: &Terms, starts: &[TermId], builder: &mut Builder) -> Vec<Symbol> {
     let mut folder = Folder { terms, builder, progress: vec![Progress::Unseen; terms.ids().len()] };
-    let parts = folder.term(start);
-    folder.builder.sequence(symbols(&parts))
+    let fold_one = |&start: &TermId| {
+        let parts = folder.term(start);
+        folder.builder.sequence(symbols(&parts))
+    };
+    starts.iter().map(fold_one).collect()
 }
 
 fn symbols(parts: &[Part]) -> Vec<Symbol> {

@@ -148,15 +148,25 @@ impl Terms {
     }
 
     /// Writes the grammar that begins at `start` into `builder`.
-    pub fn lower(mut self, start: TermId, builder: &mut Builder) -> Result<Symbol, LimitExceeded> {
+    pub fn lower(self, start: TermId, builder: &mut Builder) -> Result<Symbol, LimitExceeded> {
+        Ok(self.lower_each(&[start], builder)?[0])
+    }
+
+    /// The same for several grammars, whose common terms are written once.
+    pub fn lower_each(
+        mut self,
+        starts: &[TermId],
+        builder: &mut Builder,
+    ) -> Result<Vec<Symbol>, LimitExceeded> {
+        let start = self.add(Term::Choice(starts.to_vec()));
         let work = &mut builder.exprs.work;
         work.spend(WORK_PER_TERM * self.0.len());
         work.check()?;
         recursion::rewrite_as_loops(&mut self, start, work);
         work.check()?;
-        let symbol = fold::fold(&self, start, builder);
+        let symbols = fold::fold(&self, starts, builder);
         builder.exprs.work.check()?;
-        Ok(symbol)
+        Ok(symbols)
     }
 }
 

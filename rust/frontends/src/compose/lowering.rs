@@ -1,0 +1,151 @@
+//! From parts to symbols.
+//!
+//! Parts without captures become [`Terms`], which are free to redraw them as masks are cheapest. Parts that
+//! hold a capture are written as they stand, since their shape decides what is captured.
+
+use std::mem::discriminant;
+
+use maskwright_grammar::{Builder, Expr, Symbol, TokenSet};
+
+use super::{Part, capture, least_fixed_point, marker, substring, warnings};
+use crate::Error;
+use crate::recipe::check_size;
+use crate::rules::{Term, TermId, Terms};
+
+struct Lowering<'a> {
+    parts: &'a [Part],
+    holds_capture: Vec<bool>,
+    /// The sequences and choices that their one holder, of the same kind, writes out in place.
+    is_spliced: Vec<bool>,
+    symbols: Vec<Option<Symbol>>,
+}
+
+pub fn lower(parts: &[Part], builder: &mut Builder) -> Result<Symbol, Error> {
+    let symbols: Vec<_> = parts.iter().map(|part| leaf(part, builder)).collect::<Result<_, _>>()?;
+    warnings::check(parts, &symbols, builder)?;
+    let holds_capture = least_fixed_point(parts, |_, part| match part {
+        Part::Capture { .. } => 0,
+        Part::FreeText(text) if text.name.is_some() => 0,
+        _ => 1,
+    });
+    let mut lowering = Lowering { parts, holds_capture, is_spliced: spliced_parts(parts), symbols };
+    lowering.fold_plain_parts(builder)?;
+    lowering.write_capturing_parts(builder)?;
+    Ok(lowering.symbols.last().copied().flatten().unwrap_or(Symbol::Terminal(Expr::EMPTY)))
+}
+
+/// The symbol of a part that holds no other, unless it is plain text.
+fn leaf(part: &Part, builder: &mut Builder) -> Result<Option<Symbol>, Error> {
+    if let Part::Literal(text) | Part::Marker(text) | Part::Substring(text) = part {
+        check_size(text, builder.limits)?;
+    }
+    let symbol = match part {
+        Part::Notation(recipe) => recipe.lower(builder)?,
+        Part::Marker(text) if !marker::control_tokens(text, builder).is_empty() => {
+            marker::lower(text, builder)
+        }
+        Part::Special(name) => builder.token(TokenSet { name: name.clone(), negated: false }),
+        Part::Substring(source) => Symbol::Terminal(substring::lower(source, &mut builder.exprs)),
+        Part::FreeText(text) => text.lower(builder)?,
+        _ => return Ok(None),
+    };
+    builder.exprs.work.check()?;
+    Ok(Some(symbol))
+}
+
+fn spliced_parts(parts: &[Part]) -> Vec<bool> {
+    let mut holders = vec![0; parts.len()];
+    let mut is_spliced = vec![false; parts.len()];
+    for part in parts {
+        for &inner in part.inner() {
+            holders[inner] += 1;
+            // A shared part spliced into each holder could make a grammar exponentially larger.
+            is_spliced[inner] = holders[inner] == 1
+                && matches!(part, Part::Sequence(_) | Part::Choice(_))
+                && discriminant(part) == discriminant(&parts[inner]);
+        }
+    }
+    is_spliced
+}
+
+impl Lowering<'_> {
+    /// The parts that get a term or a symbol of their own, of those with or without captures.
+    fn own_parts(&self, with_captures: bool) -> Vec<usize> {
+        let is_wanted =
+            |&index: &usize| !self.is_spliced[index] && self.holds_capture[index] == with_captures;
+        (0..self.parts.len()).filter(is_wanted).collect()
+    }
+
+    /// What the part at `index` holds, with spliced parts replaced by what they hold.
+    fn members(&self, index: usize) -> Vec<usize> {
+        let mut members = Vec::new();
+        let mut unvisited: Vec<_> = self.parts[index].inner().iter().rev().copied().collect();
+        while let Some(inner) = unvisited.pop() {
+            if self.is_spliced[inner] {
+                unvisited.extend(self.parts[inner].inner().iter().rev());
+            } else {
+                members.push(inner);
+            }
+        }
+        members
+    }
+
+    /// Gives a symbol to each part without captures that is the whole, or is held by one with captures.
+    fn fold_plain_parts(&mut self, builder: &mut Builder) -> Result<(), Error> {
+        let mut terms = Terms::default();
+        let mut ids = vec![Terms::NOTHING; self.parts.len()];
+        let plain = self.own_parts(false);
+        for &index in &plain {
+            let members: Vec<TermId> = self.members(index).into_iter().map(|inner| ids[inner]).collect();
+            ids[index] = match (&self.parts[index], self.symbols[index]) {
+                (_, Some(Symbol::Terminal(expr))) => terms.add(Term::Text(expr)),
+                (_, Some(symbol)) => terms.add(Term::Symbol(symbol)),
+                (Part::Literal(text) | Part::Marker(text), _) => terms.add(Term::Literal(text.clone())),
+                (Part::Choice(_), _) => terms.choice(members),
+                (&Part::Repeat { min, max, .. }, _) => terms.repeat(members[0], min, max),
+                (Part::Rule { .. }, _) => terms.declare(),
+                _ => terms.sequence(members),
+            };
+        }
+        for &index in &plain {
+            if let Part::Rule { body, .. } = self.parts[index] {
+                terms.define(ids[index], ids[body]);
+            }
+        }
+
+        let held = self.own_parts(true).into_iter().flat_map(|index| self.members(index));
+        let mut roots: Vec<_> = held.chain(self.parts.len().checked_sub(1)).collect();
+        roots.retain(|&index| !self.holds_capture[index]);
+        roots.sort_unstable();
+        roots.dedup();
+        let starts: Vec<_> = roots.iter().map(|&index| ids[index]).collect();
+        for (index, symbol) in roots.into_iter().zip(terms.lower_each(&starts, builder)?) {
+            self.symbols[index] = Some(symbol);
+        }
+        Ok(())
+    }
+
+    fn write_capturing_parts(&mut self, builder: &mut Builder) -> Result<(), Error> {
+        let mut rules = Vec::new();
+        for index in self.own_parts(true) {
+            let members: Vec<_> =
+                self.members(index).into_iter().filter_map(|inner| self.symbols[inner]).collect();
+            self.symbols[index] = Some(match &self.parts[index] {
+                Part::Sequence(_) => builder.sequence(members),
+                Part::Choice(_) => builder.choice(members.into_iter().map(|symbol| vec![symbol]).collect()),
+                &Part::Repeat { min, max, .. } => builder.repeat(members[0], min, max),
+                Part::Capture { name, append, .. } => capture(members[0], name, *append, builder)?,
+                &Part::Rule { body, .. } => {
+                    let rule = builder.declare();
+                    rules.push((rule, body));
+                    Symbol::Rule(rule)
+                }
+                _ => continue,
+            });
+        }
+        for (rule, body) in rules {
+            builder.add_alternative(rule, Vec::from_iter(self.symbols[body]));
+        }
+        Ok(())
+    }
+}
