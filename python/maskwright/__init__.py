@@ -8,7 +8,7 @@ from ._errors import BudgetError, Error, GrammarError, LimitError, VocabularyErr
 from ._free_text import Tool, gen, reasoning, text
 from ._grammar import Grammar, GrammarWarning
 from ._masks import apply_mask, new_mask
-from ._native import Matcher, __version__, set_limits
+from ._native import Matcher, __version__, accept_tokens, fill_draft_masks, fill_masks, set_limits
 from ._vocabulary import Vocabulary
 
 __all__ = [
@@ -23,8 +23,11 @@ __all__ = [
     "Vocabulary",
     "VocabularyError",
     "__version__",
+    "accept_tokens",
     "apply_mask",
     "capture",
+    "fill_draft_masks",
+    "fill_masks",
     "gen",
     "new_mask",
     "one_or_more",

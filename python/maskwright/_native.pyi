@@ -3,7 +3,18 @@ from typing import Any, SupportsIndex, final
 
 from . import _grammar, _vocabulary
 
-__all__ = ["Grammar", "Matcher", "Vocabulary", "__version__", "apply_mask", "check_mask", "set_limits"]
+__all__ = [
+    "Grammar",
+    "Matcher",
+    "Vocabulary",
+    "__version__",
+    "accept_tokens",
+    "apply_mask",
+    "check_mask",
+    "fill_draft_masks",
+    "fill_masks",
+    "set_limits",
+]
 __version__: str
 
 @final
@@ -46,7 +57,7 @@ class Matcher:
     def rollback(self, count: int) -> None: ...
     def fork(self) -> Matcher: ...
     def __copy__(self) -> Matcher: ...
-    def __deepcopy__(self, memo: Any) -> Matcher: ...
+    def __deepcopy__(self, memo: Any, /) -> Matcher: ...
     def reset(self) -> None: ...
     @property
     def can_end(self) -> bool: ...
@@ -57,6 +68,17 @@ class Matcher:
     @property
     def captures(self) -> dict[str, Any]: ...
 
+def fill_masks(matchers: Iterable[Matcher | None], mask: Any, *, threads: int | None = None) -> None: ...
+def fill_draft_masks(
+    matchers: Iterable[Matcher | None],
+    drafts: Iterable[Iterable[SupportsIndex]],
+    mask: Any,
+    *,
+    threads: int | None = None,
+) -> list[int]: ...
+def accept_tokens(
+    matchers: Iterable[Matcher | None], tokens: Iterable[SupportsIndex], *, threads: int | None = None
+) -> list[bool]: ...
 def set_limits(**changes: int) -> dict[str, int]: ...
 def apply_mask(logits: Any, mask: Any, bfloat16: bool = False) -> None: ...
 def check_mask(mask: Any, rows: int, columns: int) -> None: ...

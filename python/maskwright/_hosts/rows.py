@@ -87,7 +87,7 @@ class Rows:
         length = self._prompt_length = ids.shape[1]
         self._prompts = ids.tolist()
         return [
-            Row(tokens.tobytes(), length, self._starts[index // run], length)
+            Row(tokens.tobytes(), length, self._starts[index // run].fork(), length)
             for index, tokens in enumerate(ids)
         ]
 

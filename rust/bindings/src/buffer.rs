@@ -34,6 +34,26 @@ pub fn with_mask_row<R>(
     })
 }
 
+/// Calls `fill` with the first `count` rows of `mask`, each of at least `words` words.
+pub fn with_mask_rows<R>(
+    mask: &Bound<'_, PyAny>,
+    count: usize,
+    words: usize,
+    fill: impl FnOnce(Vec<&mut [u32]>) -> R,
+) -> PyResult<R> {
+    with_array(mask, Role::Mask, |mask| {
+        mask.layout.check_mask()?;
+        mask.layout.check_mask_rows(count, words)?;
+        mask.check_writable()?;
+        let row = |index| {
+            let (start, length) = mask.span(index);
+            // SAFETY: as in `row_mut`. Rows are contiguous and no elements overlap, so the slices are disjoint.
+            unsafe { slice::from_raw_parts_mut(start, length) }
+        };
+        Ok(fill((0..count).map(row).collect()))
+    })
+}
+
 /// A 1-D or 2-D array whose memory is on loan. One of 1-D counts as a single row.
 pub struct Array {
     /// The element of row 0 and column 0.
@@ -60,6 +80,15 @@ impl Array {
     /// Like `row`, for writing. If it fails for one row it fails for all.
     #[inline]
     pub fn row_mut<T: Logit>(&mut self, row: usize) -> PyResult<&mut [T]> {
+        self.check_writable()?;
+        let (start, length) = self.span(row);
+        // SAFETY: see `span`. The memory is writable, `self` is borrowed uniquely, and the only other array
+        // on loan lies elsewhere.
+        Ok(unsafe { slice::from_raw_parts_mut(start, length) })
+    }
+
+    #[inline]
+    fn check_writable(&self) -> PyResult<()> {
         let role = self.layout.role;
         if !self.writable {
             return Err(PyValueError::new_err(format!("the {role} array is read-only")));
@@ -69,10 +98,7 @@ impl Array {
         if addresses.start < self.neighbour.end && self.neighbour.start < addresses.end {
             return Err(PyValueError::new_err("the logits and the mask share memory"));
         }
-        let (start, length) = self.span(row);
-        // SAFETY: see `span`. The memory is writable, `self` is borrowed uniquely, and the only other array
-        // on loan lies elsewhere.
-        Ok(unsafe { slice::from_raw_parts_mut(start, length) })
+        Ok(())
     }
 
     /// The start and length of a row. They lie within the export, which outlives `self`; `describe` has

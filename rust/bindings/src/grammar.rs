@@ -9,7 +9,7 @@ use pyo3::types::PyDict;
 
 use crate::compose::{self, Entry};
 use crate::errors::to_python;
-use crate::limits;
+use crate::{gil, limits};
 
 #[pyclass(frozen, module = "maskwright._native")]
 pub struct Grammar {
@@ -29,7 +29,10 @@ impl Grammar {
                 frontends::Error::Limit(limit) => engine::Error::Limit(limit),
             })
         };
-        let compiled = Arc::new(engine::Grammar::new(Box::new(compile), limits).map_err(to_python)?);
+        // A server compiles on one thread while another goes on decoding.
+        let compiled =
+            Python::attach(|py| gil::release(py, || engine::Grammar::new(Box::new(compile), limits)));
+        let compiled = Arc::new(compiled.map_err(to_python)?);
         Ok(Self { compiled, recipe })
     }
 }

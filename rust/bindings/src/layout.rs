@@ -115,16 +115,25 @@ impl Layout {
         )))
     }
 
+    /// Checks that there are at least `count` rows, with room for `words`.
+    #[inline]
+    pub fn check_mask_rows(&self, count: usize, words: usize) -> PyResult<()> {
+        let (rows, width) = (self.rows.length, self.columns.length);
+        let fault = if width < words {
+            format!("a row of the mask has {width} words, but this vocabulary needs {words}")
+        } else if rows < count {
+            format!("the mask has {rows} row(s), but this batch needs {count}")
+        } else {
+            return Ok(());
+        };
+        Err(PyValueError::new_err(format!("{fault}; make the mask with new_mask(rows, vocabulary)")))
+    }
+
     /// Checks that `row` exists and has room for `words`, and returns it as an index.
     #[inline]
     pub fn check_mask_row(&self, row: isize, words: usize) -> PyResult<usize> {
-        let (rows, width) = (self.rows.length, self.columns.length);
-        if width < words {
-            return Err(PyValueError::new_err(format!(
-                "a row of the mask has {width} words, but this vocabulary needs {words}; \
-                 make the mask with new_mask(rows, vocabulary)"
-            )));
-        }
+        self.check_mask_rows(0, words)?;
+        let rows = self.rows.length;
         usize::try_from(row).ok().filter(|&row| row < rows).ok_or_else(|| {
             PyIndexError::new_err(format!("row {row} is out of range for a mask with {rows} row(s)"))
         })

@@ -3,9 +3,11 @@
 use pyo3::prelude::*;
 
 mod apply;
+mod batch;
 mod buffer;
 mod compose;
 mod errors;
+mod gil;
 mod grammar;
 mod layout;
 mod limits;
@@ -27,5 +29,9 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(limits::set_limits, module)?)?;
     module.add_function(wrap_pyfunction!(apply::apply_mask, module)?)?;
     module.add_function(wrap_pyfunction!(apply::check_mask, module)?)?;
+    module.add_function(wrap_pyfunction!(batch::accept_tokens, module)?)?;
+    module.add_function(wrap_pyfunction!(batch::fill_draft_masks, module)?)?;
+    module.add_function(wrap_pyfunction!(batch::fill_masks, module)?)?;
+    gil::register_fork_hooks(module)?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))
 }

@@ -1,6 +1,7 @@
 //! `maskwright.Matcher`. The class itself is native, since a Python frame would double the cost of a step.
 
-use pyo3::exceptions::{PyOverflowError, PyTypeError, PyValueError};
+use maskwright_engine::Error;
+use pyo3::exceptions::{PyOverflowError, PyRuntimeError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use pyo3::{PyClass, intern};
@@ -17,7 +18,7 @@ use crate::vocabulary::Vocabulary;
 /// text that is already written. A call that raises leaves the matcher as it was.
 #[pyclass(module = "maskwright")]
 pub struct Matcher {
-    inner: maskwright_engine::Matcher,
+    pub inner: maskwright_engine::Matcher,
     vocabulary: Py<PyAny>,
 }
 
@@ -43,93 +44,115 @@ impl Matcher {
 
     /// Overwrite one row of `mask` with the tokens allowed next. Once finished, these are the EOS ids.
     #[pyo3(signature = (mask, row=0))]
-    fn fill_mask(&mut self, mask: &Bound<'_, PyAny>, row: isize) -> PyResult<()> {
-        let words = self.inner.vocabulary().mask_words();
-        with_mask_row(mask, row, words, |row| self.inner.fill_mask(row))?.map_err(to_python)
+    fn fill_mask(slf: &Bound<'_, Self>, mask: &Bound<'_, PyAny>, row: isize) -> PyResult<()> {
+        let matcher = &mut Self::hold(slf)?.inner;
+        let words = matcher.vocabulary().mask_words();
+        with_mask_row(mask, row, words, |row| matcher.fill_mask(row))?.map_err(to_python)
     }
 
     /// Advance by `token`. Return `False`, and change nothing, if it is not allowed.
-    fn accept(&mut self, token: &Bound<'_, PyAny>) -> PyResult<bool> {
-        self.inner.accept(self.token_id(token)?).map_err(to_python)
+    fn accept(slf: &Bound<'_, Self>, token: &Bound<'_, PyAny>) -> PyResult<bool> {
+        let mut matcher = Self::hold(slf)?;
+        let token = matcher.token_id(token)?;
+        matcher.inner.accept(token).map_err(to_python)
     }
 
     /// Return how many of `tokens` would be accepted in a row, and change nothing.
-    fn validate(&mut self, tokens: &Bound<'_, PyAny>) -> PyResult<usize> {
+    fn validate(slf: &Bound<'_, Self>, tokens: &Bound<'_, PyAny>) -> PyResult<usize> {
+        let mut matcher = Self::hold(slf)?;
         let tokens: Vec<u32> =
-            tokens.try_iter()?.map(|token| self.token_id(&token?)).collect::<PyResult<_>>()?;
-        self.inner.validate(&tokens).map_err(to_python)
+            tokens.try_iter()?.map(|token| matcher.token_id(&token?)).collect::<PyResult<_>>()?;
+        matcher.inner.validate(&tokens).map_err(to_python)
     }
 
     /// Return the tokens that must come next, as the tokenizer itself would split them.
     ///
     /// The last are held back where a longer token could span them and what follows. EOS is never listed.
-    fn forced_tokens(&self, py: Python<'_>) -> PyResult<Vec<u32>> {
-        let encode = self.vocabulary.bind(py).getattr(intern!(py, "_encode"))?;
+    fn forced_tokens(slf: &Bound<'_, Self>, py: Python<'_>) -> PyResult<Vec<u32>> {
+        let matcher = Self::hold(slf)?;
+        let encode = matcher.vocabulary.bind(py).getattr(intern!(py, "_encode"))?;
         if encode.is_none() {
             return Ok(Vec::new());
         }
         let encode = |text: &str| encode.call1((text,)).and_then(|ids| ids.extract()).map_err(Raised);
-        self.inner.forced_tokens(encode).map_err(|raised| raised.0)
+        matcher.inner.forced_tokens(encode).map_err(|raised| raised.0)
     }
 
     /// Take back the last `count` tokens, EOS too.
-    fn rollback(&mut self, count: i64) -> PyResult<()> {
+    fn rollback(slf: &Bound<'_, Self>, count: i64) -> PyResult<()> {
         let negative = |_| PyValueError::new_err(format!("cannot roll back {count} tokens"));
-        self.inner.rollback(count.try_into().map_err(negative)?).map_err(to_python)
+        Self::hold(slf)?.inner.rollback(count.try_into().map_err(negative)?).map_err(to_python)
     }
 
     /// Return an independent matcher at the same point, in constant time.
-    fn fork(&self, py: Python<'_>) -> Self {
-        Self { inner: self.inner.clone(), vocabulary: self.vocabulary.clone_ref(py) }
+    fn fork(slf: &Bound<'_, Self>) -> PyResult<Self> {
+        let matcher = Self::hold(slf)?;
+        Ok(Self { inner: matcher.inner.clone(), vocabulary: matcher.vocabulary.clone_ref(slf.py()) })
     }
 
-    fn __copy__(&self, py: Python<'_>) -> Self {
-        self.fork(py)
+    fn __copy__(slf: &Bound<'_, Self>) -> PyResult<Self> {
+        Self::fork(slf)
     }
 
-    fn __deepcopy__(&self, memo: &Bound<'_, PyAny>) -> Self {
-        self.fork(memo.py())
+    #[pyo3(signature = (_memo, /))]
+    fn __deepcopy__(slf: &Bound<'_, Self>, _memo: &Bound<'_, PyAny>) -> PyResult<Self> {
+        Self::fork(slf)
     }
 
     /// Take back all tokens.
-    fn reset(&mut self) {
-        self.inner.reset();
+    fn reset(slf: &Bound<'_, Self>) -> PyResult<()> {
+        Self::hold(slf)?.inner.reset();
+        Ok(())
     }
 
     /// Whether EOS is allowed next.
     #[getter]
-    fn can_end(&self) -> bool {
-        self.inner.can_end()
+    fn can_end(slf: &Bound<'_, Self>) -> PyResult<bool> {
+        Ok(Self::hold(slf)?.inner.can_end())
     }
 
     /// Whether `max_tokens` has had to take tokens out of a mask on the way here.
     #[getter]
-    fn steered(&self) -> bool {
-        self.inner.steered()
+    fn steered(slf: &Bound<'_, Self>) -> PyResult<bool> {
+        Ok(Self::hold(slf)?.inner.steered())
     }
 
     /// Whether EOS has been accepted.
     #[getter]
-    fn finished(&self) -> bool {
-        self.inner.finished()
+    fn finished(slf: &Bound<'_, Self>) -> PyResult<bool> {
+        Ok(Self::hold(slf)?.inner.finished())
     }
 
     /// The text of each capture that has closed, by name; a list of texts for one that appends.
     ///
     /// Each reading parses the whole text again.
     #[getter]
-    fn captures<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        compose::by_name(py, self.inner.captures().map_err(to_python)?)
+    fn captures<'py>(slf: &Bound<'py, Self>) -> PyResult<Bound<'py, PyDict>> {
+        compose::by_name(slf.py(), Self::hold(slf)?.inner.captures().map_err(to_python)?)
     }
 }
 
 impl Matcher {
+    /// Keeps every other thread off the matcher, even while the GIL is released.
+    #[inline]
+    pub fn hold<'py>(matcher: &Bound<'py, Self>) -> PyResult<PyRefMut<'py, Self>> {
+        matcher.try_borrow_mut().map_err(|_| {
+            PyRuntimeError::new_err(
+                "this matcher is in use by another thread; give each its own, with fork()",
+            )
+        })
+    }
+
+    pub fn outside_vocabulary(&self, token: impl std::fmt::Display) -> Error {
+        let size = self.inner.vocabulary().size();
+        Error::Argument(format!("token {token} is outside the vocabulary of {size} tokens"))
+    }
+
     #[inline]
     fn token_id(&self, token: &Bound<'_, PyAny>) -> PyResult<u32> {
         token.extract().map_err(|error: PyErr| {
-            let size = self.inner.vocabulary().size();
             if error.is_instance_of::<PyOverflowError>(token.py()) {
-                PyValueError::new_err(format!("token {token} is outside the vocabulary of {size} tokens"))
+                to_python(self.outside_vocabulary(token))
             } else {
                 error
             }

@@ -40,6 +40,11 @@ impl Matcher {
         self.history.vocabulary()
     }
 
+    /// Equal for matchers that cannot take a step at the same time.
+    pub(crate) fn session_id(&self) -> usize {
+        Arc::as_ptr(&self.session).addr()
+    }
+
     /// Some EOS id is allowed next.
     pub fn can_end(&self) -> bool {
         self.history.position().can_end
