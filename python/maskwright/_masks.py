@@ -62,61 +62,10 @@ def _apply_to_tensor(logits: torch.Tensor, mask: Any) -> None:
     import torch
 
     if not logits.is_cpu or logits.requires_grad:
-        _apply_with_torch(logits, mask)
+        from . import _devices
+
+        _devices.apply_on_device(logits, mask)
     elif logits.dtype is torch.bfloat16:
         _native.apply_mask(logits.view(torch.float16), mask, bfloat16=True)
     else:
         _native.apply_mask(logits, mask)
-
-
-def _apply_with_torch(logits: torch.Tensor, mask: Any) -> None:
-    """Mask logits that only torch can reach, or whose changes autograd must see."""
-    import torch
-
-    _check_tensor_logits(logits)
-    grid = logits if logits.ndim == 2 else logits[None]
-    rows, columns = grid.shape
-    words = _mask_on_device(mask, rows, columns, logits.device)
-    bits = 1 << torch.arange(_WORD_BITS, dtype=torch.int32, device=logits.device)
-    forbidden = ((words[:, :, None] & bits) == 0).flatten(1)[:, :columns]
-    covered = forbidden.shape[1]
-    grid[:, :covered].masked_fill_(forbidden, -torch.inf)
-    if covered < columns:
-        grid[:, covered:].fill_(-torch.inf)
-
-
-def _check_tensor_logits(logits: torch.Tensor) -> None:
-    import torch
-
-    if logits.dtype not in (torch.float16, torch.bfloat16, torch.float32, torch.float64):
-        raise TypeError(
-            f"the logits tensor must hold float16, bfloat16, float32 or float64, not {logits.dtype}"
-        )
-    if logits.ndim not in (1, 2):
-        raise ValueError(f"the logits tensor must have 1 or 2 dimensions, not {logits.ndim}")
-    if logits.requires_grad and logits.is_leaf and torch.is_grad_enabled():
-        raise ValueError("the logits are a leaf tensor that requires grad, so they cannot change in place")
-    reach = 0
-    for stride, length in sorted(zip(logits.stride(), logits.shape, strict=True)):
-        if length > 1 and stride <= reach and logits.numel():
-            raise ValueError(
-                "the elements of the logits tensor overlap in memory, as after expand(); copy it first"
-            )
-        reach += stride * (length - 1)
-
-
-def _mask_on_device(mask: Any, rows: int, columns: int, device: torch.device) -> torch.Tensor:
-    """Return the mask, still packed, as int32 rows on `device`."""
-    import torch
-
-    if not _is_tensor(mask) or mask.is_cpu:
-        _native.check_mask(mask, rows, columns)
-        words = np.atleast_2d(mask.numpy() if _is_tensor(mask) else mask).view(np.int32)
-        # A copy, since torch takes neither read-only arrays nor negative strides.
-        return torch.from_numpy(words.copy()).to(device)
-    if mask.dtype not in (torch.int32, torch.uint32):
-        raise TypeError(f"the mask tensor must hold int32, not {mask.dtype}")
-    grid: torch.Tensor = mask[None] if mask.ndim == 1 else mask
-    if grid.ndim != 2 or len(grid) != rows:
-        raise ValueError(f"the mask has shape {tuple(mask.shape)}, but the logits have {rows} row(s)")
-    return grid.view(torch.int32).to(device)

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._errors import VocabularyError
 from .._masks import apply_mask, new_mask
-from .._native import Matcher
+from .._native import Matcher, fill_masks
 from .._vocabulary import Vocabulary
 
 
@@ -30,16 +30,23 @@ class Masker:
         """
         if len(self._mask) != len(matchers):
             self._mask = new_mask(len(matchers), self._vocabulary)
+        fill_masks(matchers, self._mask)
         for row, matcher in enumerate(matchers):
             if matcher is None:
                 self._mask[row] = self._only_eos
-            else:
-                matcher.fill_mask(self._mask, row)
+        if scores.shape[1] < len(self._vocabulary):
+            self._check_covered(scores.shape[1])
+        if not getattr(scores, "is_cpu", True):
+            from .._devices import apply_over_bans
+
+            apply_over_bans(scores, self._mask, lowest)
+            return
         apply_mask(scores, self._mask)
 
         for row, score in enumerate(self._score_of_an_allowed_token(scores)):
             if score <= lowest and scores[row].max() <= lowest:
-                self._lift_bans(scores[row], row)
+                scores[row] = 0
+                apply_mask(scores[row], self._mask[row])
                 if matchers[row] is not None:
                     self._warn_once()
 
@@ -55,17 +62,17 @@ class Masker:
             min(32 * word + words.item(row, word).bit_length() - 1, last)
             for row, word in enumerate(words.argmax(1).tolist())
         ]
-        # Indexing by lists is slow for one row, but makes a single transfer from a GPU for many.
+        # Indexing by lists is slow for one row, but quick for many.
         if len(tokens) == 1:
             return [scores[0, tokens[0]].item()]
         return list(scores[list(range(len(tokens))), tokens].tolist())
 
-    def _lift_bans(self, scores: Any, row: int) -> None:
-        scores[:] = 0
-        apply_mask(scores, self._mask[row])
-        if scores.max() < 0:
+    def _check_covered(self, columns: int) -> None:
+        whole, bits = divmod(columns, 32)
+        words = self._mask.view(np.uint32)
+        if not (words[:, :whole].any(axis=1) | (words[:, whole] % (1 << bits) != 0)).all():
             raise VocabularyError(
-                f"the grammar needs a token that the model's {len(scores)} logits do not cover; "
+                f"the grammar needs a token that the model's {columns} logits do not cover; "
                 f"the tokenizer has {len(self._vocabulary)} tokens"
             )
 
