@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import maskwright as mw
-from texts import BYTES, accepted, all_texts, allowed, random_walk
+from texts import BYTES, accepted, all_texts, allowed, random_walk, unless_empty
 
 RULES = ["root", "x", "y"]
 LONGEST = 4
@@ -67,13 +67,8 @@ def test_generated_grammars_match_their_least_fixed_point(bodies):
     known, grown = None, LEAVES | {name: set() for name in RULES}
     while known != grown:
         known, grown = grown, LEAVES | {name: short_texts_of(body, grown) for name, body in rules.items()}
-    try:
-        grammar = mw.Grammar.gbnf("\n".join(f"{name} ::= {spell(body)}" for name, body in rules.items()))
-    except mw.GrammarError as error:
-        assert "matches nothing" in str(error)
-        assert not known["root"]
-    else:
-        assert set(accepted(grammar, SHORT_TEXTS)) == known["root"]
+    text = "\n".join(f"{name} ::= {spell(body)}" for name, body in rules.items())
+    assert set(accepted(unless_empty(mw.Grammar.gbnf, text), SHORT_TEXTS)) == known["root"]
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import maskwright as mw
-from texts import BYTES, accepted, all_texts, allowed, random_walk
+from texts import BYTES, accepted, all_texts, allowed, random_walk, unless_empty
 
 ARITHMETIC = """
 ?start: sum
@@ -49,7 +49,8 @@ def parses(parser, text):
         return False
     except RuntimeError as error:
         # Lark gives up on some texts that it has parsed in several ways.
-        assert "multiple start symbol items" in str(error)
+        if "multiple start symbol items" not in str(error):
+            raise
     return True
 
 
@@ -74,14 +75,9 @@ def test_generated_grammars_agree_with_lark(start, x, ignored):
         assume(False)
     texts = all_texts("ab #", 4)
     expected = [text for text in texts if parses(parser, text)]
-    try:
-        grammar = mw.Grammar.lark(text)
-    except mw.GrammarError as error:
-        assert "matches nothing" in str(error)
-        assert not expected
-        return
+    grammar = unless_empty(mw.Grammar.lark, text)
     assert accepted(grammar, texts) == expected
-    for seed in range(3):
+    for seed in range(3 if grammar else 0):
         walk = random_walk(grammar, BYTES, random.Random(seed), steps=10)
         assert walk is None or parses(parser, walk)
 

@@ -9,7 +9,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import maskwright as mw
-from texts import BYTES, accepted, all_texts, random_walk
+from texts import BYTES, accepted, all_texts, random_walk, unless_empty
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")
 
@@ -40,12 +40,10 @@ def check_against_re(pattern, texts):
             mw.Grammar.regex(pattern)
         return None
     try:
-        grammar = mw.Grammar.regex(pattern)
+        grammar = unless_empty(mw.Grammar.regex, pattern)
     except mw.GrammarError as error:
         assume("not supported" not in str(error))
-        assert "matches nothing" in str(error)
-        assert not expected
-        return None
+        raise
     assert accepted(grammar, texts) == expected
     return grammar
 

@@ -13,8 +13,18 @@ def all_texts(alphabet, longest):
     return ["".join(text) for n in range(longest + 1) for text in itertools.product(alphabet, repeat=n)]
 
 
+def unless_empty(constructor, source):
+    """The grammar, or None if it is refused because it matches nothing."""
+    try:
+        return constructor(source)
+    except mw.GrammarError as error:
+        if "matches nothing" in str(error):
+            return None
+        raise
+
+
 def accepted(grammar, texts):
-    return [text for text in texts if grammar.matches(text)]
+    return [text for text in texts if grammar and grammar.matches(text)]
 
 
 def allowed(matcher, vocabulary):
