@@ -36,6 +36,7 @@ pub struct Terminals<'a> {
     terminals: Vec<Terminal>,
     gap_entry: StepId,
     gaps: FxHashMap<Context, Rc<Gaps>>,
+    texts: FxHashMap<(usize, Context), Vec<(Context, Expr)>>,
     gap_terms: FxHashMap<(Context, Vec<Context>), TermId>,
     /// By terminal: the term that [`Terminals::define_alone`] gave it, and that term's expression.
     alone: Vec<(TermId, Expr)>,
@@ -58,8 +59,8 @@ impl<'a> Terminals<'a> {
         let gap_entry = program.add(Step::Fork(Vec::new()));
         let mut machine = Machine::new(program);
         let start = machine.start();
-        let (gaps, gap_terms, alone) = Default::default();
-        let mut all = Self { uses, start, tree, machine, terminals, gap_entry, gaps, gap_terms, alone };
+        let (gaps, texts, gap_terms, alone) = Default::default();
+        let mut all = Self { uses, start, tree, machine, terminals, gap_entry, gaps, texts, gap_terms, alone };
 
         let mut ways = vec![Program::ACCEPT];
         for (index, (pattern, place)) in ignored.iter().enumerate() {
@@ -126,7 +127,11 @@ impl<'a> Terminals<'a> {
         let gaps = self.gaps(from, exprs);
         let mut ways = BTreeMap::<_, Vec<_>>::new();
         for &between in &gaps.exits {
-            for way in self.texts(number, between, exprs) {
+            if !self.texts.contains_key(&(number, between)) {
+                let texts = self.find_texts(number, between, exprs);
+                self.texts.insert((number, between), texts);
+            }
+            for &way in &self.texts[&(number, between)] {
                 ways.entry(way).or_default().push(between);
             }
         }
@@ -166,7 +171,7 @@ impl<'a> Terminals<'a> {
     }
 
     /// The texts of terminal `number` alone, by the context that they lead to.
-    fn texts(&mut self, number: usize, from: Context, exprs: &mut Exprs) -> Vec<(Context, Expr)> {
+    fn find_texts(&mut self, number: usize, from: Context, exprs: &mut Exprs) -> Vec<(Context, Expr)> {
         let Terminal { entry, plain } = self.terminals[number];
         let is_tracked = self.machine.program.trackers.iter().any(|tracker| tracker.sees_outside);
         let settled = plain.and_then(|texts| settle(texts, from.ahead, exprs));

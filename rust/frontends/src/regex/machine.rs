@@ -90,8 +90,10 @@ impl<'a> Machine<'a> {
             let parts: Vec<_> = (threads.flat_map(|thread| [thread.unread, thread.ahead]))
                 .chain(self.tracker_states[state.behind].iter().copied())
                 .collect();
+            let lasts = state.threads.iter().filter_map(|thread| Some(exprs.edges(thread.unread).last()?.hi));
+            let last = lasts.max().unwrap_or(0);
             let mut moves = Vec::new();
-            for (derivatives, ranges) in partition(&parts, exprs) {
+            for (derivatives, ranges) in partition(&parts, last, exprs) {
                 if let Some(next) = self.advance(&state, &derivatives, goal, exprs) {
                     let to = *numbers.entry(next).or_insert_with_key(|next| {
                         states.push(next.clone());
@@ -237,9 +239,11 @@ impl<'a> Machine<'a> {
     }
 }
 
-/// Groups all characters, as ranges, by the derivatives that they give `parts`.
-fn partition(parts: &[Expr], exprs: &mut Exprs) -> FxHashMap<Vec<Expr>, Vec<(u32, u32)>> {
-    let edges: Vec<Vec<Edge>> = parts.iter().map(|&part| exprs.edges(part).to_vec()).collect();
+/// Groups characters, as ranges, by the derivatives that they give `parts`. No thread reads beyond `last`,
+/// which spares ASCII patterns the hundreds of ranges in a tracker of `\w`.
+fn partition(parts: &[Expr], last: u32, exprs: &mut Exprs) -> FxHashMap<Vec<Expr>, Vec<(u32, u32)>> {
+    let edges_of = |&part: &Expr| exprs.edges(part).iter().copied().take_while(|edge| edge.lo <= last).collect();
+    let edges: Vec<Vec<Edge>> = parts.iter().map(edges_of).collect();
     let mut bounds: Vec<u32> = edges.iter().flatten().flat_map(|edge| [edge.lo, edge.hi + 1]).collect();
     bounds.sort();
     bounds.dedup();
