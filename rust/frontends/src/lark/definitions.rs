@@ -2,11 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use maskwright_grammar::{Limits, with_stack};
+use maskwright_grammar::{Limits, Work, with_stack};
 
 use super::library;
 use super::syntax::{Definition, Item, ItemId, Name, Statement, Syntax};
-use crate::regex::{self, Flags, NodeId, Tree};
+use crate::regex::{self, Flags, NodeId, Target, Tree};
 use crate::source::{Cursor, Fault, Place};
 use crate::warnings::Warnings;
 
@@ -37,6 +37,7 @@ impl<'a> Definitions<'a> {
         syntax: &Syntax<'a>,
         mut statements: Vec<Statement<'a>>,
         tree: &mut Tree,
+        work: &mut Work,
     ) -> Result<Self, Fault> {
         let mut all = Self::default();
         statements.sort_by_key(|statement| !matches!(statement, Statement::Import { .. }));
@@ -45,7 +46,7 @@ impl<'a> Definitions<'a> {
             match statement {
                 Statement::Import { module, name, alias }
                     if !imports.insert((module, name.text, alias.text)) => {}
-                Statement::Import { module, name, alias } => all.import(module, name, alias, tree)?,
+                Statement::Import { module, name, alias } => all.import(module, name, alias, tree, work)?,
                 Statement::Define(definition) => all.define(definition.into())?,
                 Statement::Override(definition) => {
                     let number = all.number(definition.name)?;
@@ -103,17 +104,19 @@ impl<'a> Definitions<'a> {
         Ok(())
     }
 
-    fn import(&mut self, module: &str, name: Name, alias: Name<'a>, tree: &mut Tree) -> Result<(), Fault> {
+    fn import(
+        &mut self,
+        module: &str,
+        name: Name,
+        alias: Name<'a>,
+        tree: &mut Tree,
+        work: &mut Work,
+    ) -> Result<(), Fault> {
         let Some(pattern) = library::pattern(module, name.text) else {
             return Fault::at(name.place(), format!("`{module}` has no terminal `{}`", name.text));
         };
-        let node = regex::parse_python(
-            Cursor::new(&pattern),
-            Flags::default(),
-            Limits::default(),
-            tree,
-            &mut Warnings::default(),
-        )?;
+        let target = Target { tree, warnings: &mut Warnings::default(), work, limits: Limits::default() };
+        let node = regex::parse_python(Cursor::new(&pattern), Flags::default(), target)?;
         self.define(Entry { name: alias, parameters: Vec::new(), imported: Some(node), bodies: Vec::new() })
     }
 

@@ -23,7 +23,7 @@ pub fn lower(text: &str, start: &str, builder: &mut Builder) -> Result<Symbol, E
 
 fn lower_from(text: &str, start: &str, builder: &mut Builder) -> Result<Symbol, Fault> {
     let parse::Parsed { syntax, statements, mut tree, mut warnings } = parse::parse(text, builder)?;
-    let definitions = Definitions::new(&syntax, statements, &mut tree)?;
+    let definitions = Definitions::new(&syntax, statements, &mut tree, &mut builder.exprs.work)?;
     let Expanded { mut terms, rules, uses, ignored, mut loops } =
         expand::expand(&syntax, &definitions, start, &mut tree, &mut warnings, &mut builder.exprs.work)?;
 

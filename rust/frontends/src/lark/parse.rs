@@ -4,9 +4,12 @@ use maskwright_grammar::{Builder, CharSet, UNBOUNDED, with_stack};
 
 use super::library::MODULES;
 use super::syntax::{Definition, Item, ItemId, Name, Statement, Syntax};
-use crate::regex::{self, Flags, Node, NodeId, Tree};
+use crate::regex::{self, Flags, Node, NodeId, Target, Tree};
 use crate::source::{Cursor, Fault, check_nesting};
 use crate::warnings::Warnings;
+
+/// The most parameters, arguments or imports in one list.
+const MAX_LISTED: usize = 100;
 
 #[derive(Default)]
 pub struct Parsed<'a> {
@@ -82,6 +85,11 @@ impl<'a> Parser<'a, '_> {
         Ok(self.out.syntax.len() - 1)
     }
 
+    fn target(&mut self) -> Target<'_> {
+        let Parsed { tree, warnings, .. } = &mut self.out;
+        Target { tree, warnings, work: &mut self.builder.exprs.work, limits: self.builder.limits }
+    }
+
     fn name(&mut self) -> Result<Name<'a>, Fault> {
         if !self.peek().is_some_and(|first| is_in_name(first) && !first.is_ascii_digit()) {
             return self.cursor.expected("a name");
@@ -101,6 +109,9 @@ impl<'a> Parser<'a, '_> {
         self.nested(|parser| {
             let mut members = vec![member(parser)?];
             while parser.eat(",") {
+                if members.len() == MAX_LISTED {
+                    return parser.cursor.expected(&format!("`{closer}` after {MAX_LISTED} names"));
+                }
                 members.push(member(parser)?);
             }
             parser.expect(closer)?;
@@ -267,7 +278,7 @@ impl<'a> Parser<'a, '_> {
         let start = self.cursor.at;
         let text = self.string()?;
         if self.cursor.eat("i") {
-            return Ok((regex::ignoring_case(&text, &mut self.out.tree), self.cursor.at));
+            return Ok((regex::ignoring_case(&text, self.target())?, self.cursor.at));
         }
         let end = self.cursor.at;
         if !self.eat("..") {
@@ -335,6 +346,6 @@ impl<'a> Parser<'a, '_> {
         if !is_closed || (!flags.verbose && pattern.rest().contains('\n')) {
             return Fault::at(opener..opener + 1, "this `/` is not closed on its line");
         }
-        regex::parse_python(pattern, flags, self.builder.limits, &mut self.out.tree, &mut self.out.warnings)
+        regex::parse_python(pattern, flags, self.target())
     }
 }

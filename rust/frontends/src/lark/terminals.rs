@@ -60,7 +60,8 @@ impl<'a> Terminals<'a> {
         let mut machine = Machine::new(program);
         let start = machine.start();
         let (gaps, texts, gap_terms, alone) = Default::default();
-        let mut all = Self { uses, start, tree, machine, terminals, gap_entry, gaps, texts, gap_terms, alone };
+        let mut all =
+            Self { uses, start, tree, machine, terminals, gap_entry, gaps, texts, gap_terms, alone };
 
         let mut ways = vec![Program::ACCEPT];
         for (index, (pattern, place)) in ignored.iter().enumerate() {

@@ -27,7 +27,8 @@ impl Parser<'_> {
     }
 
     fn word_boundary(&mut self, negated: bool) -> NodeId {
-        let word = self.tree.add(Node::Class(self.category('w')));
+        let word = Node::Class(self.category('w'));
+        let word = self.tree.add(word);
         let sides = [false, true].map(|none_before| {
             let sides =
                 vec![self.look(word, true, none_before), self.look(word, false, none_before == negated)];
@@ -44,7 +45,7 @@ impl Parser<'_> {
         self.tree.add(Node::Sequence(vec![boundary, has_neighbour]))
     }
 
-    fn category(&self, letter: char) -> CharSet {
+    fn category(&mut self, letter: char) -> CharSet {
         let is_unicode = self.is_python() && !self.flags.ascii;
         let set = match letter.to_ascii_lowercase() {
             'd' if is_unicode => unicode::PYTHON_DIGIT.clone(),
@@ -55,6 +56,7 @@ impl Parser<'_> {
             _ if self.is_python() => unicode::ascii_space(),
             _ => unicode::ecma_space(),
         };
+        self.work.spend(set.ranges().len());
         if letter.is_ascii_uppercase() { set.complement() } else { set }
     }
 
@@ -149,6 +151,7 @@ impl Parser<'_> {
     }
 
     fn property(&mut self, start: usize, negated: bool) -> Result<Atom, Fault> {
+        self.work.charge(1000)?;
         match self.braced().and_then(unicode::property) {
             Some(set) => Ok(Atom::Set(self.fold(if negated { set.complement() } else { set }))),
             None => self.cursor.fault(start, "unknown Unicode property"),
@@ -163,6 +166,7 @@ impl Parser<'_> {
         // These are not folded: `\W` must not gain a letter through a mark that folds to one.
         let mut categories = CharSet::default();
         while (self.is_python() && self.cursor.at == first) || !self.cursor.eat("]") {
+            self.work.charge(1 + categories.ranges().len() / 8)?;
             let item = self.cursor.at;
             let lo = self.class_member(start)?;
             let is_range = !self.cursor.rest().starts_with("-]") && self.cursor.eat("-");

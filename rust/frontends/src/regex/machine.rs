@@ -102,7 +102,7 @@ impl<'a> Machine<'a> {
                     moves.extend(ranges.into_iter().map(|(lo, hi)| Move { lo, hi, to }));
                 }
             }
-            if !exprs.work.spend(16 + moves.len()) {
+            if !exprs.work.spend(64 + moves.len() + 8 * parts.len()) {
                 return Dfa::default();
             }
             moves.sort_unstable();
@@ -242,7 +242,8 @@ impl<'a> Machine<'a> {
 /// Groups characters, as ranges, by the derivatives that they give `parts`. No thread reads beyond `last`,
 /// which spares ASCII patterns the hundreds of ranges in a tracker of `\w`.
 fn partition(parts: &[Expr], last: u32, exprs: &mut Exprs) -> FxHashMap<Vec<Expr>, Vec<(u32, u32)>> {
-    let edges_of = |&part: &Expr| exprs.edges(part).iter().copied().take_while(|edge| edge.lo <= last).collect();
+    let edges_of =
+        |&part: &Expr| exprs.edges(part).iter().copied().take_while(|edge| edge.lo <= last).collect();
     let edges: Vec<Vec<Edge>> = parts.iter().map(edges_of).collect();
     let mut bounds: Vec<u32> = edges.iter().flatten().flat_map(|edge| [edge.lo, edge.hi + 1]).collect();
     bounds.sort();

@@ -12,7 +12,7 @@ mod program;
 mod tree;
 mod unicode;
 
-use maskwright_grammar::{Builder, CharSet, Expr, Exprs, Limits, Symbol};
+use maskwright_grammar::{Builder, CharSet, Expr, Exprs, Limits, Symbol, Work};
 
 use crate::Error;
 use crate::source::{Cursor, Fault};
@@ -20,7 +20,7 @@ use crate::warnings::Warnings;
 pub(crate) use dfa::Dfa;
 pub(crate) use machine::{Context, Machine};
 use parse::Dialect;
-pub(crate) use parse::Flags;
+pub(crate) use parse::{Flags, Target};
 pub(crate) use program::{Preference, Program, Step, StepId};
 pub(crate) use tree::{Node, NodeId, Tree};
 pub use unicode::set_unicode_version;
@@ -28,7 +28,13 @@ pub use unicode::set_unicode_version;
 /// The texts that Python's `re.fullmatch` accepts.
 pub fn lower(pattern: &str, builder: &mut Builder) -> Result<Symbol, Error> {
     let (mut tree, mut warnings) = Default::default();
-    let root = parse_python(Cursor::new(pattern), Flags::default(), builder.limits, &mut tree, &mut warnings)
+    let target = Target {
+        tree: &mut tree,
+        warnings: &mut warnings,
+        work: &mut builder.exprs.work,
+        limits: builder.limits,
+    };
+    let root = parse_python(Cursor::new(pattern), Flags::default(), target)
         .map_err(|fault| fault.in_source(pattern))?;
     let expr = language(&tree, root, Expr::EMPTY, &mut builder.exprs);
     builder.exprs.work.check()?;
@@ -39,22 +45,17 @@ pub fn lower(pattern: &str, builder: &mut Builder) -> Result<Symbol, Error> {
     Ok(Symbol::Terminal(expr))
 }
 
-/// Adds to `tree` the pattern that is the rest of `pattern`.
-pub(crate) fn parse_python(
-    pattern: Cursor,
-    flags: Flags,
-    limits: Limits,
-    tree: &mut Tree,
-    warnings: &mut Warnings,
-) -> Result<NodeId, Fault> {
-    parse::parse(pattern, Dialect::Python, flags, limits, tree, warnings)
+/// Adds the pattern that is the rest of `pattern`.
+pub(crate) fn parse_python(pattern: Cursor, flags: Flags, target: Target) -> Result<NodeId, Fault> {
+    parse::parse(pattern, Dialect::Python, flags, target)
 }
 
-/// Adds to `tree` a pattern for `text` in any case.
-pub(crate) fn ignoring_case(text: &str, tree: &mut Tree) -> NodeId {
-    let cases =
-        text.chars().map(|c| tree.add(Node::Class(unicode::fold_python(&CharSet::range(c, c))))).collect();
-    tree.add(Node::Sequence(cases))
+/// Adds a pattern for `text` in any case.
+pub(crate) fn ignoring_case(text: &str, Target { tree, work, .. }: Target) -> Result<NodeId, Fault> {
+    work.charge(16 * text.len())?;
+    let cases = |character| unicode::fold_python(&CharSet::range(character, character), work);
+    let classes = text.chars().map(cases).map(|set| tree.add(Node::Class(set))).collect();
+    Ok(tree.add(Node::Sequence(classes)))
 }
 
 /// An ECMA-262 pattern that is known to be supported.
@@ -68,14 +69,9 @@ impl Ecma {
     /// An error is one line, which says where in the pattern it lies.
     pub fn parse(pattern: &str, limits: Limits) -> Result<Self, Error> {
         let mut tree = Tree::default();
-        match parse::parse(
-            Cursor::new(pattern),
-            Dialect::Ecma,
-            Flags::default(),
-            limits,
-            &mut tree,
-            &mut Warnings::default(),
-        ) {
+        let work = &mut Work::new("compile_work", limits.compile_work);
+        let target = Target { tree: &mut tree, warnings: &mut Warnings::default(), work, limits };
+        match parse::parse(Cursor::new(pattern), Dialect::Ecma, Flags::default(), target) {
             Ok(root) => Ok(Self { tree, root }),
             Err(Fault::Limit(limit)) => Err(limit.into()),
             Err(Fault::At(place, message)) => {

@@ -1,12 +1,15 @@
 //! The structure of a pattern: choices, sequences, quantifiers, groups and flags.
 
-use maskwright_grammar::{CharSet, Limits, UNBOUNDED, with_stack};
-use rustc_hash::FxHashSet;
+use std::collections::HashSet;
+
+use maskwright_grammar::{CharSet, Limits, UNBOUNDED, Work, with_stack};
 
 use super::tree::{Node, NodeId, Tree};
 use super::unicode;
 use crate::source::{Cursor, Fault, Place, check_nesting};
 use crate::warnings::Warnings;
+
+const WORK_PER_PART: usize = 16;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Dialect {
@@ -49,27 +52,30 @@ pub(super) enum Atom {
     Anchor(NodeId),
 }
 
+/// Where a pattern is written, and what reading it may cost.
+pub struct Target<'a> {
+    pub tree: &'a mut Tree,
+    pub warnings: &'a mut Warnings,
+    pub work: &'a mut Work,
+    pub limits: Limits,
+}
+
 pub(super) struct Parser<'a> {
     pub cursor: Cursor<'a>,
     pub dialect: Dialect,
     pub flags: Flags,
     pub tree: &'a mut Tree,
     pub warnings: &'a mut Warnings,
+    pub work: &'a mut Work,
     limits: Limits,
     depth: usize,
-    group_names: FxHashSet<&'a str>,
+    group_names: HashSet<&'a str>,
 }
 
-pub fn parse(
-    cursor: Cursor,
-    dialect: Dialect,
-    flags: Flags,
-    limits: Limits,
-    tree: &mut Tree,
-    warnings: &mut Warnings,
-) -> Result<NodeId, Fault> {
-    let mut parser =
-        Parser { cursor, dialect, flags, tree, warnings, limits, depth: 0, group_names: Default::default() };
+pub fn parse(cursor: Cursor, dialect: Dialect, flags: Flags, target: Target) -> Result<NodeId, Fault> {
+    let Target { tree, warnings, work, limits } = target;
+    let group_names = HashSet::new();
+    let mut parser = Parser { cursor, dialect, flags, tree, warnings, work, limits, depth: 0, group_names };
     parser.global_flags()?;
     let root = parser.choice()?;
     let end = parser.cursor.at;
@@ -154,11 +160,15 @@ impl Parser<'_> {
                 literal.push(character);
                 continue;
             }
+            self.work.charge(WORK_PER_PART)?;
             if !literal.is_empty() {
                 parts.push(self.tree.add(Node::Literal(std::mem::take(&mut literal))));
             }
             let body = match atom {
-                Atom::Char(code) => self.tree.add(Node::Class(self.fold(CharSet::new([(code, code)])))),
+                Atom::Char(code) => {
+                    let cases = self.fold(CharSet::new([(code, code)]));
+                    self.tree.add(Node::Class(cases))
+                }
                 Atom::Set(set) => self.tree.add(Node::Class(set)),
                 Atom::Group(node) | Atom::Anchor(node) => node,
             };
@@ -170,6 +180,7 @@ impl Parser<'_> {
                 loops.push((parts.len() - 1, start..self.cursor.at));
             }
         }
+        self.work.charge(WORK_PER_PART)?;
         if !literal.is_empty() || parts.is_empty() {
             parts.push(self.tree.add(Node::Literal(literal)));
         }
@@ -196,12 +207,12 @@ impl Parser<'_> {
         }
     }
 
-    pub fn fold(&self, set: CharSet) -> CharSet {
+    pub fn fold(&mut self, set: CharSet) -> CharSet {
         match self.dialect {
             _ if !self.flags.ignore_case => set,
             _ if self.flags.ascii => unicode::fold_ascii(&set),
-            Dialect::Python => unicode::fold_python(&set),
-            Dialect::Ecma => unicode::fold_simple(&set),
+            Dialect::Python => unicode::fold_python(&set, self.work),
+            Dialect::Ecma => unicode::fold_simple(&set, self.work),
         }
     }
 

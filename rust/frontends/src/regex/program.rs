@@ -105,7 +105,7 @@ impl<'a> Program<'a> {
     }
 
     fn node(&mut self, id: NodeId, setting: Setting, next: StepId, exprs: &mut Exprs) -> StepId {
-        if !exprs.work.spend(8) {
+        if !exprs.work.spend(8 + self.trackers.len() / 4) {
             return next;
         }
         if let Some(expr) = self.plain(id, setting.preference, exprs) {

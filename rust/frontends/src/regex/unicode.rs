@@ -2,7 +2,7 @@
 
 use std::sync::{LazyLock, OnceLock};
 
-use maskwright_grammar::CharSet;
+use maskwright_grammar::{CharSet, Work};
 use regex_syntax::hir::{Class, ClassUnicode, ClassUnicodeRange, HirKind};
 
 static VERSION: OnceLock<String> = OnceLock::new();
@@ -11,6 +11,8 @@ static VERSION: OnceLock<String> = OnceLock::new();
 static ASSIGNED: LazyLock<CharSet> = LazyLock::new(|| {
     VERSION.get().and_then(|version| property(&format!("Age={version}"))).unwrap_or_else(CharSet::any)
 });
+
+static CASED: LazyLock<CharSet> = LazyLock::new(|| property("Cased").unwrap_or_default());
 
 pub static PYTHON_DIGIT: LazyLock<CharSet> = LazyLock::new(|| known("Nd"));
 pub static PYTHON_WORD: LazyLock<CharSet> =
@@ -66,16 +68,20 @@ pub fn fold_ascii(set: &CharSet) -> CharSet {
 }
 
 /// `set` with its other cases, by Unicode's simple folding.
-pub fn fold_simple(set: &CharSet) -> CharSet {
+pub fn fold_simple(set: &CharSet, work: &mut Work) -> CharSet {
+    // Folding looks at each character in turn.
+    let size = |set: &CharSet| set.ranges().iter().map(|(lo, hi)| (hi - lo + 1) as usize).sum::<usize>();
+    let cased = if size(set) > 1000 { &set.intersection(&CASED) } else { set };
+    work.spend(size(cased) + set.ranges().len());
     let range = |&(lo, hi)| Some(ClassUnicodeRange::new(char::from_u32(lo)?, char::from_u32(hi)?));
-    let mut class = ClassUnicode::new(set.ranges().iter().filter_map(range));
+    let mut class = ClassUnicode::new(cased.ranges().iter().filter_map(range));
     class.case_fold_simple();
-    from_class(&class)
+    from_class(&class).union(set)
 }
 
 /// The same, where Python also takes the Turkish dotted and dotless i for `i`.
-pub fn fold_python(set: &CharSet) -> CharSet {
+pub fn fold_python(set: &CharSet, work: &mut Work) -> CharSet {
     const LETTER_I: &str = "Iiİı";
-    let folded = fold_simple(set);
+    let folded = fold_simple(set, work);
     if LETTER_I.chars().any(|i| set.contains(i)) { folded.union(&CharSet::of(LETTER_I)) } else { folded }
 }

@@ -10,7 +10,9 @@ use super::{Term, TermId, Terms};
 /// A longer sequence becomes a rule, instead of being copied to each use.
 const MAX_INLINED: usize = 6;
 /// A longer list of words is not copied into the list that it is part of.
-const MAX_COPIED_WORDS: usize = 256;
+const MAX_COPIED_WORDS: usize = 32;
+/// A choice that holds a wider one is left to the parser, since each level would copy the options below it.
+const MAX_COPIED_OPTIONS: usize = 32;
 
 /// A symbol, and its text as one expression if it is regular, whether or not the symbol is that terminal.
 #[derive(Clone)]
@@ -83,6 +85,7 @@ impl Folder<'_> {
         }
         let mut alternatives = with_stack(|| self.alternatives(id));
         let parts = match self.progress[id.index()] {
+            _ if self.builder.exprs.work.is_exhausted() => Parts::default(),
             Progress::Open(Some(rule)) => {
                 alternatives.iter().for_each(|parts| self.builder.add_alternative(rule, symbols(parts)));
                 single(Symbol::Rule(rule))
@@ -118,6 +121,7 @@ impl Folder<'_> {
 
     fn rule(&mut self, alternatives: &[Parts]) -> Part {
         let pieces: Option<Vec<_>> = alternatives.iter().map(|parts| self.whole(parts)).collect();
+        let pieces = pieces.filter(|pieces| pieces.iter().all(|piece| piece.options <= MAX_COPIED_OPTIONS));
         let piece = pieces.map(|pieces| Piece::any_of(&Vec::from_iter(&pieces), &mut self.builder.exprs));
         Part { symbol: self.builder.choice(alternatives.iter().map(|parts| symbols(parts)).collect()), piece }
     }

@@ -18,6 +18,8 @@ pub struct Piece {
     pub expr: Expr,
     /// All its texts, if it is a list of literals.
     pub words: Option<Rc<[Box<str>]>>,
+    /// How many options it has, if it is a choice.
+    pub options: usize,
     shape: Shape,
 }
 
@@ -48,7 +50,7 @@ impl Piece {
             parts: 1,
             ..Shape::default()
         };
-        Self { expr: exprs.words(words.iter()), words: Some(words), shape }
+        Self { expr: exprs.words(words.iter()), words: Some(words), options: 1, shape }
     }
 
     /// An expression that came whole, judged by its two ends.
@@ -65,11 +67,11 @@ impl Piece {
             is_blank: first.is_subset(&CharSet::of(" \t\r\n")),
             parts: 1,
         };
-        Self { expr, words: None, shape }
+        Self { expr, words: None, options: 1, shape }
     }
 
     pub fn gap(expr: Expr) -> Self {
-        Self { expr, words: None, shape: Shape { is_blank: true, parts: 1, ..Shape::default() } }
+        Self { expr, words: None, options: 1, shape: Shape { is_blank: true, parts: 1, ..Shape::default() } }
     }
 
     pub fn then(&self, next: &Self, exprs: &mut Exprs) -> Self {
@@ -84,7 +86,7 @@ impl Piece {
             ends_bare: b.ends_bare || (may_skip_b && a.ends_bare && !b.starts_wide),
             ..a.with(b)
         };
-        Self { expr: exprs.concat(self.expr, next.expr), words: None, shape }
+        Self { expr: exprs.concat(self.expr, next.expr), words: None, options: 1, shape }
     }
 
     pub fn any_of(options: &[&Self], exprs: &mut Exprs) -> Self {
@@ -95,7 +97,7 @@ impl Piece {
             return Self::text(exprs.class(&class), exprs);
         }
         let shape = options.iter().map(|option| option.shape).reduce(Shape::with).unwrap_or_default();
-        Self { expr, words: None, shape }
+        Self { expr, words: None, options: options.iter().map(|option| option.options).sum(), shape }
     }
 
     pub fn optional(&self, exprs: &mut Exprs) -> Self {
@@ -103,7 +105,7 @@ impl Piece {
             Some(words) if words.len() <= MAX_JOINED => {
                 Self::words(words.iter().cloned().chain(["".into()]).collect(), exprs)
             }
-            _ => Self { expr: exprs.optional(self.expr), words: None, shape: self.shape },
+            _ => Self { expr: exprs.optional(self.expr), words: None, ..*self },
         }
     }
 
@@ -111,7 +113,7 @@ impl Piece {
         let mut shape = self.shape;
         shape.has_wide_loop |= max > 1 && (shape.starts_wide || shape.ends_wide);
         shape.ends_bare &= max < 8 || !shape.starts_wide;
-        Self { expr: exprs.repeat(self.expr, min, max), words: None, shape }
+        Self { expr: exprs.repeat(self.expr, min, max), words: None, options: 1, shape }
     }
 
     /// Whether most tokens would cross a seam between the two.
