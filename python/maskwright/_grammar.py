@@ -2,14 +2,15 @@
 
 import os
 import pickle
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from types import FunctionType
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from . import _graph
 from ._errors import FormatError, GrammarError
 from ._grammar_files import notation_of, read_text
 from ._native import Grammar as NativeGrammar
+from ._schema import is_python_type, schema_text
 
 _PICKLE_FORMAT = 1
 
@@ -55,6 +56,31 @@ class Grammar:
     def lark(cls, text: str, start: str = "start") -> Self:
         """The texts of the rule `start`, in Lark's notation."""
         return cls._compile("lark", text, start)
+
+    @classmethod
+    def json_schema(
+        cls,
+        schema: Any,
+        *,
+        key_order: Literal["declared", "any"] = "declared",
+        whitespace: Literal["flexible", "compact", "spaced"] = "flexible",
+        extra_keys: bool | None = None,
+        documents: Mapping[str, Any] | None = None,
+    ) -> Self:
+        """The JSON texts that satisfy `schema`: JSON text, a dict, a bool, a Pydantic model or another type.
+
+        `extra_keys=False`, the default for types, closes each object that lists `properties` and says nothing
+        of other keys. `documents` maps URIs to the other schemas that `$ref` may name.
+        """
+        if extra_keys not in (None, True, False):
+            raise TypeError(f"extra_keys must be True, False or None, not {extra_keys!r}")
+        is_type = is_python_type(schema)
+        others = tuple((uri, schema_text(other)) for uri, other in documents.items()) if documents else ()
+        is_open = not is_type if extra_keys is None else bool(extra_keys)
+        grammar = cls._compile("json_schema", schema_text(schema), key_order, whitespace, is_open, others)
+        if is_type:
+            grammar._type = schema
+        return grammar
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> Self:

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use maskwright_engine as engine;
+use maskwright_frontends::json_schema::{KeyOrder, Options, Whitespace};
 use maskwright_frontends::{self as frontends, Recipe};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -57,6 +59,32 @@ impl Grammar {
     #[staticmethod]
     fn lark(text: String, start: String) -> PyResult<Self> {
         Self::compile(Recipe::Lark { text, start })
+    }
+
+    #[staticmethod]
+    fn json_schema(
+        text: String,
+        key_order: &str,
+        whitespace: &str,
+        extra_keys: bool,
+        documents: Vec<(String, String)>,
+    ) -> PyResult<Self> {
+        let unknown = |rule: &str, given: &str| PyValueError::new_err(format!("{rule}, not {given:?}"));
+        let key_order = match key_order {
+            "declared" => KeyOrder::Declared,
+            "any" => KeyOrder::Any,
+            _ => return Err(unknown(r#"key_order must be "declared" or "any""#, key_order)),
+        };
+        let whitespace = match whitespace {
+            "flexible" => Whitespace::Flexible,
+            "compact" => Whitespace::Compact,
+            "spaced" => Whitespace::Spaced,
+            _ => return Err(unknown(r#"whitespace must be "flexible", "compact" or "spaced""#, whitespace)),
+        };
+        Self::compile(Recipe::JsonSchema {
+            text,
+            options: Options { key_order, whitespace, extra_keys, documents },
+        })
     }
 
     fn matches(&self, text: &str) -> PyResult<bool> {

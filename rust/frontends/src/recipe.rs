@@ -3,7 +3,7 @@
 use maskwright_grammar::{Builder, Form, LimitExceeded, Limits, Symbol};
 
 use crate::compose::{self, Part};
-use crate::{Error, gbnf, lark, regex};
+use crate::{Error, gbnf, json_schema, lark, regex};
 
 #[derive(Clone, Debug)]
 pub enum Recipe {
@@ -17,6 +17,8 @@ pub enum Recipe {
     Gbnf(String),
     /// Lark's notation, from the rule `start`.
     Lark { text: String, start: String },
+    /// The JSON texts that satisfy a schema.
+    JsonSchema { text: String, options: json_schema::Options },
 }
 
 impl Recipe {
@@ -53,6 +55,7 @@ impl Recipe {
                 check_size(text, builder.limits)?;
                 lark::lower(text, start, builder)
             }
+            Self::JsonSchema { text, options } => json_schema::lower(text, options, builder),
         }
     }
 }

@@ -1,0 +1,29 @@
+//! The patterns of a schema. Each is parsed at once, to refuse it early, and lowered when first needed.
+
+use maskwright_grammar::{Expr, Exprs};
+
+use crate::regex::Ecma;
+
+/// A pattern in some [`Patterns`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Pattern(u32);
+
+#[derive(Default)]
+pub struct Patterns(Vec<(Ecma, Option<Expr>)>);
+
+impl Patterns {
+    pub fn add(&mut self, parsed: Ecma) -> Pattern {
+        self.0.push((parsed, None));
+        Pattern(self.0.len() as u32 - 1)
+    }
+
+    pub fn expr(&mut self, pattern: Pattern, exprs: &mut Exprs) -> Expr {
+        let (parsed, lowered) = &mut self.0[pattern.0 as usize];
+        *lowered.get_or_insert_with(|| parsed.lower(exprs))
+    }
+
+    pub fn matches(&mut self, pattern: Pattern, text: &str, exprs: &mut Exprs) -> bool {
+        let expr = self.expr(pattern, exprs);
+        exprs.matches(expr, text)
+    }
+}

@@ -1,0 +1,139 @@
+//! The rules of objects.
+
+use maskwright_grammar::Expr;
+
+use super::{DOUBT, Goal, Part, Writer, terminal};
+use crate::json_schema::formula::Formula;
+use crate::json_schema::solve::{Key, ObjectState};
+
+/// Where any keys will do, a search for a short ending tries this many.
+const KEYS_TRIED: usize = 4;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct OpenObject {
+    state: ObjectState,
+    /// Whether this is a stand-in, whose history lacks the latest key.
+    is_doubtful: bool,
+}
+
+#[derive(PartialEq, Eq)]
+enum NextKey {
+    None,
+    /// One more undeclared key might use up the last.
+    Possible,
+    Certain,
+}
+
+impl Writer<'_> {
+    fn object_id(&mut self, state: ObjectState, is_doubtful: bool) -> u32 {
+        self.tables.objects.insert_full(OpenObject { state, is_doubtful }).0 as u32
+    }
+
+    pub(super) fn open_object(&mut self, object: Formula, is_detour: bool) {
+        if object == Formula::FALSE {
+            return;
+        }
+        let starts = self.solver.object_starts(object);
+        let can_be_empty = starts.iter().any(|&start| self.solver.can_close(start));
+        if can_be_empty {
+            self.add(&[Part::Symbol(self.punctuation.empty_object)], is_detour);
+        }
+        for start in starts {
+            if self.next_key(start) != NextKey::None {
+                let keys = Goal::Keys(self.object_id(start, false));
+                self.add(
+                    &[Part::Symbol(self.punctuation.first_key), Part::Rule(keys)],
+                    is_detour || can_be_empty,
+                );
+            }
+        }
+    }
+
+    fn next_key(&mut self, state: ObjectState) -> NextKey {
+        if !self.solver.can_close(state) {
+            return NextKey::Certain;
+        }
+        let plan = self.solver.plan(state.plan);
+        let mut next = NextKey::None;
+        for key in self.solver.candidate_keys(&plan, state) {
+            match key {
+                _ if self.solver.moves_by(&plan, state, key).is_empty() => {}
+                Key::OfClass(class) if !self.solver.exprs.is_endless(plan.classes[class as usize].keys) => {
+                    if self.solver.unused_keys(&plan, state, class) != Expr::NOTHING {
+                        next = NextKey::Possible;
+                    }
+                }
+                _ => return NextKey::Certain,
+            }
+        }
+        next
+    }
+
+    pub(super) fn more_members(&mut self, id: u32) {
+        let OpenObject { state, is_doubtful } = self.tables.objects[id as usize];
+        let can_close = self.solver.can_close(state);
+        if can_close {
+            self.add(&[Part::Symbol(self.punctuation.close_object)], false);
+        }
+        let comma = Part::Symbol(self.punctuation.next_key);
+        let keys = Part::Rule(Goal::Keys(if is_doubtful { self.object_id(state, false) } else { id }));
+        match self.next_key(state) {
+            NextKey::None => {}
+            _ if !is_doubtful => self.add(&[comma, keys], can_close),
+            NextKey::Possible => self.add(&[DOUBT, comma, keys], can_close),
+            NextKey::Certain => self.add(&[comma, DOUBT, keys], can_close),
+        }
+    }
+
+    pub(super) fn keys(&mut self, id: u32) {
+        let state = self.tables.objects[id as usize].state;
+        let plan = self.solver.plan(state.plan);
+        let missing = self.solver.first_missing(&plan, state);
+        let needs = self.solver.needs(&plan, state.rest);
+        let takes_any = missing.is_none() && (needs.any_key || self.solver.can_close(state));
+        let mut tries_left = if takes_any { KEYS_TRIED } else { 0 };
+        for key in self.solver.candidate_keys(&plan, state) {
+            if self.solver.moves_by(&plan, state, key).is_empty() {
+                continue;
+            }
+            match key {
+                Key::Named(index) => {
+                    let name = plan.named[index as usize].name;
+                    let can_wait = missing.is_some() && index >= plan.ordered;
+                    let is_needed = missing == Some(index) || (needs.names.contains(&name) && !can_wait);
+                    let parts = [self.key_terminal(name), Part::Rule(Goal::Member(id, key))];
+                    self.add(&parts, !is_needed && tries_left == 0);
+                    tries_left = tries_left.saturating_sub(1);
+                }
+                Key::OfClass(class) => {
+                    let keys = self.solver.unused_keys(&plan, state, class);
+                    if keys != Expr::NOTHING {
+                        let member = Part::Recall(Goal::Member(self.object_id(state, true), key));
+                        let is_needed = takes_any || (missing.is_none() && needs.undeclared_key);
+                        let keys = terminal(self.solver.exprs.quoted(keys));
+                        self.add(&[keys, member], !is_needed);
+                    }
+                }
+            }
+        }
+    }
+
+    pub(super) fn member(&mut self, id: u32, key: Key) {
+        let OpenObject { state, is_doubtful } = self.tables.objects[id as usize];
+        let plan = self.solver.plan(state.plan);
+        for step in self.solver.moves_by(&plan, state, key) {
+            let after = self.solver.after_member(&plan, state, key, step.rest);
+            let more = Part::Rule(Goal::MoreMembers(self.object_id(after, is_doubtful)));
+            self.add(
+                &[Part::Symbol(self.punctuation.colon), Part::Rule(Goal::Value(step.value)), more],
+                false,
+            );
+        }
+    }
+
+    pub(super) fn recall_key(&mut self, id: u32, key: Formula) -> u32 {
+        let mut state = self.tables.objects[id as usize].state;
+        state.history = self.solver.remember(state.history, key);
+        self.object_id(state, false)
+    }
+}

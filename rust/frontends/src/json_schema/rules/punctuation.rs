@@ -1,0 +1,70 @@
+//! JSON's punctuation with the whitespace around it. These terminals are the same in every schema.
+
+use maskwright_grammar::{CharSet, Expr, Exprs, Symbol};
+
+use crate::json_schema::Whitespace;
+
+#[derive(Clone, Copy)]
+pub struct Punctuation {
+    pub quote: Symbol,
+    pub empty_object: Symbol,
+    /// From `{` through the opening quote of the first key.
+    pub first_key: Symbol,
+    /// From the end of a value through the opening quote of the next key.
+    pub next_key: Symbol,
+    pub colon: Symbol,
+    pub close_object: Symbol,
+    pub empty_array: Symbol,
+    pub first_item: Symbol,
+    pub next_item: Symbol,
+    pub close_array: Symbol,
+}
+
+impl Punctuation {
+    pub fn new(whitespace: Whitespace, exprs: &mut Exprs) -> Self {
+        let (gap, after_separator) = match whitespace {
+            Whitespace::Flexible => {
+                let gap = flexible_gap(exprs);
+                (gap, gap)
+            }
+            Whitespace::Compact => (Expr::EMPTY, Expr::EMPTY),
+            Whitespace::Spaced => (Expr::EMPTY, one_of(exprs, " ")),
+        };
+        let [quote, comma, colon, open_object, close_object, open_array, close_array] =
+            ["\"", ",", ":", "{", "}", "[", "]"].map(|mark| one_of(exprs, mark));
+        let mut terminal = |parts: &[Expr]| Symbol::Terminal(exprs.sequence(parts));
+        Self {
+            quote: terminal(&[quote]),
+            empty_object: terminal(&[open_object, gap, close_object]),
+            first_key: terminal(&[open_object, gap, quote]),
+            next_key: terminal(&[gap, comma, after_separator, quote]),
+            colon: terminal(&[gap, colon, after_separator]),
+            close_object: terminal(&[gap, close_object]),
+            empty_array: terminal(&[open_array, gap, close_array]),
+            first_item: terminal(&[open_array, gap]),
+            next_item: terminal(&[gap, comma, after_separator]),
+            close_array: terminal(&[gap, close_array]),
+        }
+    }
+
+    pub fn terminals(self) -> impl Iterator<Item = Expr> {
+        let of_objects = [self.empty_object, self.first_key, self.next_key, self.colon, self.close_object];
+        let of_arrays = [self.empty_array, self.first_item, self.next_item, self.close_array];
+        [self.quote].into_iter().chain(of_objects).chain(of_arrays).filter_map(Symbol::terminal)
+    }
+}
+
+fn one_of(exprs: &mut Exprs, characters: &str) -> Expr {
+    exprs.class(&CharSet::of(characters))
+}
+
+/// `[ \t]{0,16}((\r?\n){1,2}[ \t]{0,256})?`: enough for any indenting writer, and too little to get lost in.
+fn flexible_gap(exprs: &mut Exprs) -> Expr {
+    let [blank, carriage_return, line_feed] = [" \t", "\r", "\n"].map(|characters| one_of(exprs, characters));
+    let carriage_return = exprs.optional(carriage_return);
+    let line_end = exprs.concat(carriage_return, line_feed);
+    let (line_ends, indent) = (exprs.repeat(line_end, 1, 2), exprs.repeat(blank, 0, 256));
+    let new_line = exprs.concat(line_ends, indent);
+    let (padding, new_line) = (exprs.repeat(blank, 0, 16), exprs.optional(new_line));
+    exprs.concat(padding, new_line)
+}

@@ -1,0 +1,122 @@
+//! How many different values satisfy a formula, which is what `uniqueItems` can run out of.
+
+use maskwright_grammar::{Expr, with_stack};
+
+use super::plan::Plan;
+use super::{History, Key, ObjectState, Solver, numbers};
+use crate::json_schema::decimal::Decimal;
+use crate::json_schema::formula::{Formula, Kind};
+
+impl Solver<'_> {
+    /// The count, or `cap` if it is more. Arrays whose own items must differ may be counted too low.
+    pub fn count(&mut self, value: Formula, cap: u32) -> u32 {
+        if !self.is_satisfiable(value) {
+            return 0;
+        }
+        if let Some(&known) = self.memory.counts.get(&(value, cap)) {
+            return known;
+        }
+        // A value that can hold a value like itself has no end of forms.
+        if !self.memory.being_counted.insert(value) {
+            return cap;
+        }
+        let mut total = 0u32;
+        for (kind, formula) in Kind::ALL.into_iter().zip(self.kinds(value)) {
+            if total < cap && formula != Formula::FALSE {
+                total = total.saturating_add(with_stack(|| self.count_kind(kind, formula, cap)));
+            }
+        }
+        self.memory.being_counted.remove(&value);
+        *self.memory.counts.entry((value, cap)).or_insert(total.min(cap))
+    }
+
+    fn count_kind(&mut self, kind: Kind, formula: Formula, cap: u32) -> u32 {
+        match kind {
+            Kind::Null | Kind::Boolean => self.keywords(kind, formula).count() as u32,
+            _ if formula == Formula::TRUE => cap,
+            Kind::String => {
+                let values = self.expr(kind, formula);
+                self.few_texts(values, cap as usize).map_or(cap, |texts| texts.len() as u32)
+            }
+            Kind::Number => self.count_numbers(formula, cap),
+            Kind::Array => {
+                let starts = self.array_starts(formula).into_iter();
+                starts.map(|(start, unique)| self.count_arrays(start, unique, cap)).max().unwrap_or(0)
+            }
+            Kind::Object => {
+                let starts = self.object_starts(formula);
+                // Layouts may overlap, so several are counted as one.
+                let start =
+                    if starts.len() > 1 { self.start_object(formula) } else { starts.first().copied() };
+                start.map_or(1, |start| self.count_objects(&self.plan(start.plan), start, cap))
+            }
+        }
+    }
+
+    fn count_numbers(&mut self, formula: Formula, cap: u32) -> u32 {
+        let language = self.language(Kind::Number, formula);
+        let mut spellings = Vec::new();
+        if language.others != Expr::NOTHING {
+            let parts = [language.others, numbers::canonical(self.exprs)];
+            let canonical = self.exprs.and(&parts);
+            let Some(few) = self.few_texts(canonical, cap as usize) else { return cap };
+            spellings = few;
+        }
+        let listed = self.formulas.text_lists[language.words].iter().map(|&word| &self.formulas.texts[word]);
+        let texts = listed.chain(spellings.iter().map(String::as_str));
+        let mut values: Vec<_> = texts.map(|text| Decimal::parse(text).to_string()).collect();
+        values.sort_unstable();
+        values.dedup();
+        values.len() as u32
+    }
+
+    fn count_arrays(&mut self, array: Formula, unique: bool, cap: u32) -> u32 {
+        let mut total = u32::from(self.formulas.holds_when_empty(array));
+        if total >= cap || !self.spend(16) {
+            return cap;
+        }
+        let moves =
+            if unique { self.unique_moves(array, History::default()) } else { self.item_moves(array) };
+        // As with values, an array that can come back to a state has no end of forms.
+        if !self.memory.being_counted.insert(array) {
+            return cap;
+        }
+        for step in moves {
+            let firsts = self.count(step.value, cap);
+            let wanted = cap.saturating_sub(total).div_ceil(firsts.max(1));
+            let endings = if unique || wanted <= 1 {
+                1
+            } else {
+                with_stack(|| self.count_arrays(step.rest, false, wanted))
+            };
+            total = total.saturating_add(firsts.saturating_mul(endings));
+        }
+        self.memory.being_counted.remove(&array);
+        total
+    }
+
+    /// Takes the keys in the plan's order, so that each object is counted once.
+    fn count_objects(&mut self, plan: &Plan, state: ObjectState, cap: u32) -> u32 {
+        let mut total = u32::from(self.can_close(state));
+        let named = plan.named.len() as u32;
+        let barrier = self.first_missing(plan, state);
+        for index in state.next..barrier.map_or(named, |barrier| barrier + 1) {
+            for step in self.moves_skipping(plan, state, Key::Named(index), index) {
+                if total >= cap || !self.spend(16) {
+                    return cap;
+                }
+                let firsts = self.count(step.value, cap);
+                let after =
+                    ObjectState { rest: step.rest, ..plan.counted(state, Key::Named(index), index + 1) };
+                let wanted = (cap - total).div_ceil(firsts.max(1));
+                let endings =
+                    if wanted == 1 { 1 } else { with_stack(|| self.count_objects(plan, after, wanted)) };
+                total = total.saturating_add(firsts.saturating_mul(endings));
+            }
+        }
+        let mut classes = (0..plan.classes.len() as u32).map(Key::OfClass);
+        let is_open =
+            barrier.is_none() && classes.any(|key| !self.moves_skipping(plan, state, key, named).is_empty());
+        if is_open { cap } else { total }
+    }
+}

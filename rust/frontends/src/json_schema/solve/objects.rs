@@ -1,0 +1,221 @@
+//! The states of an open object, and the members that each can take.
+
+use std::ops::Range;
+
+use maskwright_grammar::{Expr, Span, with_stack};
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
+
+use super::completion::Spare;
+use super::plan::Plan;
+use super::rewrite::Moves;
+use super::{History, Solver};
+use crate::json_schema::formula::{Formula, Kind, Node, View, mentions};
+use crate::json_schema::texts::Text;
+
+/// A key, by its index in a plan.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Key {
+    Named(u32),
+    OfClass(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ObjectState {
+    pub plan: u32,
+    /// The named keys before this index can no longer come.
+    pub(super) next: u32,
+    /// A bit for each unordered named key that has come.
+    pub(super) seen: Span,
+    /// How many required keys are still to come.
+    pub(super) missing: u32,
+    pub rest: Formula,
+    /// The undeclared keys that have come.
+    pub history: History,
+}
+
+impl Solver<'_> {
+    pub(super) fn has_objects(&mut self, object: Formula) -> bool {
+        self.formulas.holds_when_empty(object)
+            || self.layouts(object).into_iter().any(|layout| self.start_object(layout).is_some())
+    }
+
+    /// The states after `{` from which an object that satisfies `object` can be completed.
+    pub fn object_starts(&mut self, object: Formula) -> SmallVec<[ObjectState; 2]> {
+        self.layouts(object).into_iter().filter_map(|layout| self.start_object(layout)).collect()
+    }
+
+    pub(super) fn start_object(&mut self, layout: Formula) -> Option<ObjectState> {
+        let id = self.plan_of(layout);
+        let plan = self.plan(id);
+        let (seen, history) = Default::default();
+        let state = ObjectState { plan: id, next: 0, seen, missing: plan.required, rest: plan.rest, history };
+        let can_start = plan.rest != Formula::FALSE
+            && plan.named.iter().all(|named| !named.is_required || self.is_satisfiable(named.value))
+            && self.is_alive(&plan, state, None);
+        can_start.then_some(state)
+    }
+
+    /// `just_seen` is a key that has come, but is not in `state.seen` yet.
+    fn is_alive(&mut self, plan: &Plan, state: ObjectState, just_seen: Option<u32>) -> bool {
+        let mut spare = Spare { certain: state.missing, optional: 0 };
+        if self.largest_minimum(state.rest) > 0 {
+            self.spend(plan.named.len() / 4);
+            for index in (state.next..plan.named.len() as u32).filter(|&index| Some(index) != just_seen) {
+                let named = plan.named[index as usize];
+                let is_spare =
+                    !named.is_required && !self.has_seen(state, index) && self.is_satisfiable(named.value);
+                spare.optional += u32::from(is_spare);
+            }
+        }
+        self.can_complete(state.plan, state.rest, spare)
+    }
+
+    fn has_seen(&self, state: ObjectState, index: u32) -> bool {
+        let word = self.memory.key_sets[state.seen].get(index as usize / 64);
+        word.is_some_and(|word| word >> (index % 64) & 1 == 1)
+    }
+
+    pub fn can_close(&self, state: ObjectState) -> bool {
+        state.missing == 0 && self.formulas.holds_when_empty(state.rest)
+    }
+
+    /// The first required key that is still to come.
+    pub fn first_missing(&self, plan: &Plan, state: ObjectState) -> Option<u32> {
+        let end = if state.missing == 0 { 0 } else { plan.named.len() as u32 };
+        (state.next..end)
+            .find(|&index| plan.named[index as usize].is_required && !self.has_seen(state, index))
+    }
+
+    /// The keys that the order lets come next. Some may have no moves.
+    pub fn candidate_keys(&self, plan: &Plan, state: ObjectState) -> impl Iterator<Item = Key> + use<> {
+        let (named, classes): (Range<u32>, _) = match self.first_missing(plan, state) {
+            Some(barrier) if barrier < plan.ordered => (state.next..barrier + 1, 0..0),
+            _ => (state.next..plan.named.len() as u32, 0..plan.classes.len() as u32),
+        };
+        named.map(Key::Named).chain(classes.map(Key::OfClass))
+    }
+
+    /// The moves by a candidate key after which the object can be completed.
+    pub fn moves_by(&mut self, plan: &Plan, state: ObjectState, key: Key) -> Moves {
+        self.moves_skipping(plan, state, key, plan.skipped_by(key))
+    }
+
+    /// The same, where the named keys before `skipped` can no longer come.
+    pub(super) fn moves_skipping(
+        &mut self,
+        plan: &Plan,
+        state: ObjectState,
+        key: Key,
+        skipped: u32,
+    ) -> Moves {
+        let value = match key {
+            Key::Named(index) if self.has_seen(state, index) => return Moves::new(),
+            Key::Named(index) => plan.named[index as usize].value,
+            Key::OfClass(index) => plan.classes[index as usize].value,
+        };
+        if state.rest == Formula::TRUE {
+            return self.split(value, state.rest);
+        }
+        let mut rest = self.after_members(state.rest, 1);
+        if skipped > state.next {
+            rest = self.without_keys(rest, mentions::NAMES, &|name| plan.index[&name] < skipped);
+        }
+        let (mut moves, just_seen) = match key {
+            Key::Named(index) => {
+                (self.with_named_key(rest, plan.named[index as usize].name, value), Some(index))
+            }
+            Key::OfClass(index) => (self.with_undeclared_key(rest, index as usize, value), None),
+        };
+        let after = plan.counted(state, key, skipped);
+        moves.retain(|step| self.is_alive(plan, ObjectState { rest: step.rest, ..after }, just_seen));
+        moves
+    }
+
+    /// The state after `key` and a value that leaves `rest`.
+    pub fn after_member(&mut self, plan: &Plan, state: ObjectState, key: Key, rest: Formula) -> ObjectState {
+        let mut after = ObjectState { rest, ..plan.counted(state, key, plan.skipped_by(key)) };
+        match key {
+            Key::Named(index) if index < plan.ordered => after.next = index + 1,
+            Key::Named(index) => {
+                let mut words = SmallVec::<[u64; 8]>::from_slice(&self.memory.key_sets[state.seen]);
+                words.resize(words.len().max(index as usize / 64 + 1), 0);
+                words[index as usize / 64] |= 1 << (index % 64);
+                after.seen = self.memory.key_sets.intern(&words);
+            }
+            Key::OfClass(_) => {}
+        }
+        after
+    }
+
+    /// The keys of a class that have not come yet.
+    pub fn unused_keys(&mut self, plan: &Plan, state: ObjectState, class: u32) -> Expr {
+        let names = plan.named.iter().map(|named| &self.formulas.texts[named.name]);
+        let named = *self.memory.declared_keys.entry(state.plan).or_insert_with(|| self.exprs.words(names));
+        let mut used = SmallVec::<[Expr; 8]>::from_slice(&[named]);
+        for block in self.blocks(state.history) {
+            let keys = self.kinds(block)[Kind::String as usize];
+            used.push(self.every_spelling(Kind::String, keys));
+        }
+        let (keys, used) = (plan.classes[class as usize].keys, self.exprs.or(&used));
+        if used == Expr::NOTHING { keys } else { self.exprs.without(keys, used) }
+    }
+
+    /// The keys that can help to satisfy `rest`, where the end of the object would not.
+    pub fn needs(&mut self, plan: &Plan, rest: Formula) -> Needs {
+        let mut needs = Needs::default();
+        self.add_needs(rest, plan.ordered > 0, &mut needs, &mut FxHashSet::default());
+        needs
+    }
+
+    /// Unless keys are `ordered`, the parts of a conjunction can be met one after the other.
+    fn add_needs(
+        &mut self,
+        formula: Formula,
+        ordered: bool,
+        needs: &mut Needs,
+        visited: &mut FxHashSet<Formula>,
+    ) {
+        if self.formulas.holds_when_empty(formula) || !visited.insert(formula) {
+            return;
+        }
+        needs.names.extend(self.name_in(formula));
+        let (parts, count) = match self.formulas.view(formula) {
+            View::All(parts) if !ordered => (parts, 1),
+            View::All(parts) | View::Any(parts) => (parts, usize::MAX),
+            View::Atom(Node::Property(..)) => return,
+            View::Atom(Node::Size(_)) => return needs.any_key = true,
+            View::Atom(_) => return needs.undeclared_key = true,
+        };
+        let unmet: Vec<_> = parts.into_iter().filter(|&part| !self.formulas.holds_when_empty(part)).collect();
+        for part in unmet.into_iter().take(count) {
+            with_stack(|| self.add_needs(part, ordered, needs, visited));
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Needs {
+    pub names: FxHashSet<Text>,
+    pub undeclared_key: bool,
+    pub any_key: bool,
+}
+
+impl Plan {
+    fn skipped_by(&self, key: Key) -> u32 {
+        match key {
+            Key::Named(index) => index.min(self.ordered),
+            Key::OfClass(_) => self.ordered,
+        }
+    }
+
+    /// `state`, with `key` taken off the missing ones and the keys before `skipped` closed.
+    pub(super) fn counted(&self, state: ObjectState, key: Key, skipped: u32) -> ObjectState {
+        let is_required = matches!(key, Key::Named(index) if self.named[index as usize].is_required);
+        ObjectState {
+            next: skipped.max(state.next),
+            missing: state.missing - u32::from(is_required),
+            ..state
+        }
+    }
+}

@@ -1,0 +1,220 @@
+//! Strings and numbers as regular languages: of decoded values, and of spellings.
+
+use std::collections::VecDeque;
+
+use maskwright_grammar::{Expr, Span, UNBOUNDED, with_stack};
+use smallvec::SmallVec;
+
+use super::{Solver, numbers};
+use crate::json_schema::decimal::Decimal;
+use crate::json_schema::formula::{Formula, Kind, List, Node, View};
+use crate::json_schema::texts::Text;
+
+/// Listed texts are kept apart from the others, since they need no derivatives and have one spelling.
+#[derive(Clone, Copy, Debug)]
+pub struct Language {
+    /// In `Formulas::text_lists`, sorted by id.
+    pub words: Span,
+    pub others: Expr,
+}
+
+impl Language {
+    fn of(others: Expr) -> Self {
+        Self { words: Span::default(), others }
+    }
+}
+
+impl Solver<'_> {
+    pub(super) fn has_scalars(&mut self, kind: Kind, formula: Formula) -> bool {
+        let is_plain = matches!(
+            self.formulas.node(formula),
+            Node::Listed(_) | Node::Format(_) | Node::Above { .. } | Node::Integer | Node::Size(_)
+        );
+        if is_plain && formula.is_positive() {
+            return true;
+        }
+        let language = self.language(kind, formula);
+        !language.words.is_empty() || language.others != Expr::NOTHING
+    }
+
+    pub fn language(&mut self, kind: Kind, formula: Formula) -> Language {
+        if formula == Formula::FALSE {
+            return Language::of(Expr::NOTHING);
+        }
+        if let Some(&known) = self.memory.languages.get(&(formula, kind)) {
+            return known;
+        }
+        if !self.spend(4) {
+            return Language::of(Expr::NOTHING);
+        }
+        let language = match self.formulas.view(formula) {
+            View::All(parts) => with_stack(|| self.intersection(kind, &parts)),
+            View::Any(options) => with_stack(|| self.union(kind, &options)),
+            View::Atom(Node::Listed(_)) if !formula.is_positive() => self.intersection(kind, &[formula]),
+            View::Atom(Node::Listed(values)) => {
+                Language { words: self.words(kind, values), others: Expr::NOTHING }
+            }
+            View::Atom(Node::Numeral(number)) => Language::of(self.numerals(number, formula.is_positive())),
+            View::Atom(atom) => Language::of(self.atom_expr(kind, atom, formula.is_positive())),
+        };
+        self.memory.languages.insert((formula, kind), language);
+        language
+    }
+
+    /// The whole language as one expression.
+    pub(super) fn expr(&mut self, kind: Kind, formula: Formula) -> Expr {
+        let Language { words, others } = self.language(kind, formula);
+        let words =
+            self.exprs.words(self.formulas.text_lists[words].iter().map(|&word| &self.formulas.texts[word]));
+        self.exprs.or(&[words, others])
+    }
+
+    pub(super) fn language_has(&mut self, language: Language, word: Text) -> bool {
+        self.formulas.text_lists[language.words].binary_search(&word).is_ok()
+            || (language.others != Expr::NOTHING
+                && self.exprs.matches(language.others, &self.formulas.texts[word]))
+    }
+
+    fn atom_expr(&mut self, kind: Kind, atom: Node, positive: bool) -> Expr {
+        let exprs = &mut *self.exprs;
+        let decimal = |text| Decimal::parse(&self.formulas.texts[text]);
+        match atom {
+            Node::Size(count) if positive => exprs.repeat(Expr::ANY_CHAR, count, UNBOUNDED),
+            Node::Size(count) => exprs.repeat(Expr::ANY_CHAR, 0, count - 1),
+            Node::Format(format) if positive => format.within(exprs),
+            Node::Format(format) => format.outside(exprs),
+            Node::Pattern(pattern) => {
+                let matching = self.formulas.patterns.expr(pattern, exprs);
+                if positive { matching } else { exprs.not(matching) }
+            }
+            Node::Integer if positive => numbers::integer(exprs),
+            Node::Integer => numbers::fractional(exprs),
+            Node::Above { bound, or_equal } => numbers::compared(exprs, &decimal(bound), &|order| {
+                (order.is_gt() || (or_equal && order.is_eq())) == positive
+            }),
+            Node::MultipleOf(step) => numbers::multiples(exprs, &decimal(step), positive),
+            _ if kind == Kind::Number => numbers::any_number(exprs),
+            _ => Expr::ANY_TEXT,
+        }
+    }
+
+    /// The strings that spell a `number`, or else those that do not.
+    fn numerals(&mut self, number: Formula, wanted: bool) -> Expr {
+        let number = self.kinds(number)[Kind::Number as usize];
+        let numerals = self.expr(Kind::Number, number);
+        if wanted { numerals } else { self.exprs.not(numerals) }
+    }
+
+    fn decimals(&self, values: Span) -> Vec<Decimal> {
+        self.formulas.text_lists[values]
+            .iter()
+            .map(|&value| Decimal::parse(&self.formulas.texts[value]))
+            .collect()
+    }
+
+    fn words(&mut self, kind: Kind, values: Span) -> Span {
+        if kind == Kind::String {
+            return values;
+        }
+        let decimals = self.decimals(values);
+        let spellings = decimals.iter().flat_map(Decimal::spellings);
+        let words = spellings.map(|spelling| self.formulas.texts.intern(&spelling)).collect();
+        self.store_words(words)
+    }
+
+    fn store_words(&mut self, mut words: Vec<Text>) -> Span {
+        self.spend(words.len());
+        words.sort_unstable();
+        words.dedup();
+        self.formulas.text_lists.push(&words)
+    }
+
+    fn union(&mut self, kind: Kind, options: &[Formula]) -> Language {
+        let (mut words, mut others) = (Vec::new(), SmallVec::<[Expr; 8]>::new());
+        for &option in options {
+            let language = self.language(kind, option);
+            words.extend_from_slice(&self.formulas.text_lists[language.words]);
+            others.push(language.others);
+        }
+        Language { words: self.store_words(words), others: self.exprs.or(&others) }
+    }
+
+    fn intersection(&mut self, kind: Kind, parts: &[Formula]) -> Language {
+        let (mut min, mut max) = (0, UNBOUNDED);
+        let is_integer =
+            parts.iter().any(|&part| part.is_positive() && self.formulas.node(part) == Node::Integer);
+        let (mut languages, mut excluded) = (SmallVec::<[Language; 4]>::new(), List::new());
+        for &part in parts {
+            match self.formulas.node(part) {
+                Node::Size(count) if part.is_positive() => min = min.max(count),
+                Node::Size(count) => max = max.min(count - 1),
+                Node::MultipleOf(step) if is_integer => {
+                    let step = Decimal::parse(&self.formulas.texts[step]).least_whole_multiple();
+                    languages.push(Language::of(numbers::multiples(self.exprs, &step, part.is_positive())));
+                }
+                Node::Listed(_) if !part.is_positive() => excluded.push(!part),
+                _ => languages.push(self.language(kind, part)),
+            }
+        }
+        let excluded: SmallVec<[Expr; 4]> =
+            excluded.into_iter().map(|list| self.every_spelling(kind, list)).collect();
+        let excluded = self.exprs.or(&excluded);
+        let mut others: SmallVec<[Expr; 4]> = languages.iter().map(|language| language.others).collect();
+        if kind == Kind::Number && others.is_empty() {
+            others.push(numbers::plain_number(self.exprs));
+        }
+        let others = self.exprs.and(&others);
+        let mut others = self.exprs.with_length(others, min, max);
+        if excluded != Expr::NOTHING && others != Expr::NOTHING {
+            others = self.exprs.without(others, excluded);
+        }
+        let lists = &self.formulas.text_lists;
+        let mut words: Vec<_> =
+            languages.iter().flat_map(|language| &lists[language.words]).copied().collect();
+        words.retain(|&word| {
+            let text = &self.formulas.texts[word];
+            (min..=max).contains(&(text.chars().count() as u32))
+                && (excluded == Expr::NOTHING || !self.exprs.matches(excluded, text))
+                && self.spend(languages.len())
+                && languages.iter().all(|&language| self.language_has(language, word))
+        });
+        Language { words: self.store_words(words), others }
+    }
+
+    /// Every text that stands for one of the values of a [`Node::Listed`].
+    pub(super) fn every_spelling(&mut self, kind: Kind, listed: Formula) -> Expr {
+        if let Some(&known) = self.memory.spellings.get(&(listed, kind)) {
+            return known;
+        }
+        let expr = match self.formulas.node(listed) {
+            Node::Listed(values) if kind == Kind::Number => {
+                let values = self.decimals(values);
+                numbers::equal_to_any(self.exprs, &values)
+            }
+            _ => self.expr(kind, listed),
+        };
+        self.memory.spellings.insert((listed, kind), expr);
+        expr
+    }
+
+    /// The texts of `expr`, unless there are more than `limit`.
+    pub(super) fn few_texts(&mut self, expr: Expr, limit: usize) -> Option<Vec<String>> {
+        let mut texts = Vec::new();
+        let mut prefixes = VecDeque::from([(String::new(), expr)]);
+        while let Some((prefix, state)) = prefixes.pop_front() {
+            texts.extend(self.exprs.is_nullable(state).then(|| prefix.clone()));
+            let edges = self.exprs.edges(state).to_vec();
+            // No state is a dead end, so each prefix stands for at least one text.
+            let onward = edges.iter().map(|edge| (edge.hi - edge.lo + 1) as usize).sum::<usize>();
+            if texts.len() + prefixes.len() + onward > limit || !self.spend(onward * (2 + prefix.len() / 16))
+            {
+                return None;
+            }
+            for edge in edges {
+                let characters = (edge.lo..=edge.hi).filter_map(char::from_u32);
+                prefixes.extend(characters.map(|character| (format!("{prefix}{character}"), edge.to)));
+            }
+        }
+        Some(texts)
+    }
+}
