@@ -32,6 +32,29 @@ PATTERNS = [
     (Repeat(Chars(("ая", "一龥", "  ")), 2, 5), ["", "да "]),
 ]
 
+STRING = {"type": "string"}
+SCHEMAS = [
+    ({"type": "string", "minLength": 18, "maxLength": 24}, "a café of twenty-two"),
+    ({"type": "array", "items": {"type": "string", "maxLength": 3}, "maxItems": 3}, ["", "a\n", "the"]),
+    ({"type": "string", "pattern": "^[a-z]+(-[a-z]+)*$", "maxLength": 20}, "well-known-names"),
+    ({"type": "string", "pattern": "ing\\b", "not": {"enum": ["thing"]}}, "a thing apart"),
+    (
+        {"properties": {name: {**STRING, "format": name} for name in ("email", "date-time", "uri")}},
+        {"email": "me@example.com", "date-time": "2024-02-29T10:00:00Z", "uri": "urn:a/b?c"},
+    ),
+    (
+        {"properties": {"name": STRING, "id": {"type": "integer", "maximum": 120}}, "required": ["id"]},
+        {"name": "x", "id": 12, "names": [], "na": {"a": 1, "ab": 2}, "nam": None},
+    ),
+    (
+        {"type": "object", "patternProperties": {"^x": STRING}, "maxProperties": 3},
+        {"": 1, "x": "", "xy": "z"},
+    ),
+    ({"type": "array", "items": STRING, "uniqueItems": True}, ["the", "then", "", "th"]),
+    ({"type": "array", "items": {"type": "integer"}, "uniqueItems": True}, [1, 10, 100, 11]),
+    ({"type": "array", "items": {"enum": ["a", "an", "and"]}, "uniqueItems": True}, ["an", "a", "and"]),
+]
+
 
 class Real:
     """A real vocabulary, with its tokenizer."""
@@ -129,6 +152,13 @@ def test_generated_grammars(real, random, seed, budgets):
         with limits(budgets):
             budgeted = mw.Matcher(mw.Grammar.gbnf(to_gbnf(rules)), real.vocabulary)
         walk(real, oracle, matcher, budgeted, Random(seed))
+
+
+@pytest.mark.parametrize(("schema", "value"), SCHEMAS)
+def test_schemas(real, schema, value):
+    for key_order in ["declared", "any"] if isinstance(value, dict) else ["declared"]:
+        grammar = mw.Grammar.json_schema(schema, key_order=key_order)
+        real.check_along(grammar, json.dumps(value, ensure_ascii=False), places=5)
 
 
 def test_shared_grammars(real, shared):
