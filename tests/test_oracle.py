@@ -121,8 +121,7 @@ def walk_within(max_tokens, grammars, vocabulary, oracle, random):
         allowed, expected = allowed_by(matchers[0], vocabulary), oracle.allowed(state)
         assert allowed, written
         assert allowed <= expected, written
-        # Where bytes are missing, a budget also drops the tokens whose ending it cannot count.
-        assert len(vocabulary) < 256 or allowed_by(generous, vocabulary) == expected, written
+        assert allowed_by(generous, vocabulary) == expected, written
         assert allowed_by(matchers[1], vocabulary) == allowed, written
         assert {token for token in range(len(vocabulary)) if matchers[0].validate([token])} == allowed, (
             written

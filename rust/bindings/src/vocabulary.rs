@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use maskwright_frontends::json_schema;
+use maskwright_grammar::{Exprs, Work};
 use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
@@ -33,6 +35,9 @@ impl Vocabulary {
         let tokens = tokens.iter().map(|token| token.as_ref().map_or(&[][..], |bytes| bytes.as_bytes()));
         let vocabulary = maskwright_engine::Vocabulary::new(tokens, &eos, special, limits::current())
             .map_err(to_python)?;
+        let mut exprs = Exprs::new(Work::new("compile_work", u64::MAX));
+        let terminals = json_schema::common_terminals(&mut exprs);
+        vocabulary.prepare(&mut exprs, &terminals);
         Ok(Self(Arc::new(vocabulary)))
     }
 

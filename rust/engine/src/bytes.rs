@@ -2,6 +2,8 @@
 
 use std::ops::{BitAnd, BitOr, Not};
 
+use maskwright_grammar::{Expr, Exprs};
+
 /// A set of bytes that is exact for ASCII, except that NUL and all bytes above ASCII share one bit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Bytes([u64; 2]);
@@ -26,6 +28,11 @@ impl Bytes {
             let ascii = if lo < 128 { u128::MAX << lo & u128::MAX >> (127 - hi.min(127)) } else { 0 };
             bits | ascii | u128::from(hi >= 128)
         }))
+    }
+
+    /// The bytes that a text of `expr` can begin with.
+    pub fn first_of(exprs: &mut Exprs, expr: Expr) -> Self {
+        Self::starting(exprs.edges(expr).iter().map(|edge| (edge.lo, edge.hi)))
     }
 
     fn from_bits(bits: u128) -> Self {

@@ -4,6 +4,7 @@
 //! allow, and so on. Each of these questions is a [`split::Split`], which the vocabulary caches; the grammar
 //! only says which to ask. The answers for a thread are kept as a *plan*: a short list of shared token sets.
 
+mod prepare;
 mod runs;
 mod split;
 mod splits;

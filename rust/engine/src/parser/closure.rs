@@ -168,8 +168,7 @@ impl Parser {
         scratch.leaves.terminals.sort_unstable();
         for waiting in scratch.leaves.terminals.chunk_by(|a, b| a.0 == b.0) {
             let (terminal, max_tokens) = waiting[0].0;
-            let first =
-                Bytes::starting(self.form.exprs.edges(terminal).iter().map(|edge| (edge.lo, edge.hi)));
+            let first = Bytes::first_of(&mut self.form.exprs, terminal);
             scratch.items.extend(waiting.iter().map(|leaf| leaf.1));
             self.scans.push(Scan {
                 terminal,

@@ -287,14 +287,19 @@ impl Session {
         let mut seen = FxHashSet::default();
         let mut frontier = VecDeque::from([(start.clone(), Vec::new())]);
         while let Some((state, tokens)) = frontier.pop_front().filter(|_| seen.len() < MAX_SEARCHED_STATES) {
-            if self.parser.can_end(&state) {
+            if self.can_end(&state, &(&[][..], &[][..])) {
                 return Some(tokens);
             }
-            for successor in self.successors_of(&state).iter().filter(|successor| !successor.is_doubted) {
-                let mut next = successor.state.clone();
+            let after_text = self.successors_of(&state);
+            let after_text = after_text.iter().filter(|next| !next.is_doubted);
+            let mut moves: Vec<_> = after_text.map(|next| (next.first_token, next.state.clone())).collect();
+            for (set, next) in self.token_routes(&state) {
+                moves.extend(self.named_tokens.example(set).map(|token| (token, next)));
+            }
+            for (token, mut next) in moves {
                 self.settle(&mut next);
                 if seen.insert(next.clone()) {
-                    frontier.push_back((next, [&tokens[..], &[successor.first_token]].concat()));
+                    frontier.push_back((next, [&tokens[..], &[token]].concat()));
                 }
             }
         }

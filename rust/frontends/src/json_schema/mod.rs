@@ -69,6 +69,9 @@ pub(crate) fn lower(text: &str, options: &Options, builder: &mut Builder) -> Res
 /// Terminals that many schemas have, whose masks are worth preparing.
 pub fn common_terminals(exprs: &mut Exprs) -> Vec<Expr> {
     let mut terminals = vec![exprs.quoted(Expr::ANY_TEXT), solve::integer(exprs), solve::any_number(exprs)];
+    // Its states are those of every `maxLength` that a token could reach.
+    let bounded = exprs.repeat(Expr::ANY_CHAR, 0, 128);
+    terminals.push(exprs.quoted(bounded));
     terminals.extend(Punctuation::new(Whitespace::Flexible, exprs).terminals());
     for format in
         ["date-time", "date", "time", "uri", "email", "uuid", "ipv4"].into_iter().filter_map(Format::named)
