@@ -1,33 +1,36 @@
-//! A quick filter on next bytes.
+//! Sets of bytes, as quick filters on what may come next.
 
+use std::array;
 use std::ops::{BitAnd, BitOr, Not};
 
 use maskwright_grammar::{Expr, Exprs};
 
-/// A set of bytes that is exact for ASCII, except that NUL and all bytes above ASCII share one bit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Bytes([u64; 2]);
+pub struct Bytes([u64; 4]);
 
 impl Bytes {
-    pub const NONE: Self = Self([0; 2]);
-    pub const ALL: Self = Self([u64::MAX; 2]);
-
-    /// The byte that stands for all those that share its bit.
-    #[inline]
-    pub fn representative(byte: u8) -> u8 {
-        if byte.is_ascii() { byte } else { 0 }
-    }
+    pub const NONE: Self = Self([0; 4]);
+    pub const ALL: Self = Self([u64::MAX; 4]);
+    /// Those that begin a character in UTF-8: ASCII, and C2 to F4.
+    pub const LEADING: Self = Self([u64::MAX, u64::MAX, 0, (1 << 0x35) - (1 << 2)]);
 
     pub fn of(bytes: &[u8]) -> Self {
-        Self::from_bits(bytes.iter().fold(0, |bits, &byte| bits | 1 << Self::representative(byte)))
+        let mut set = Self::NONE;
+        bytes.iter().for_each(|&byte| set.0[usize::from(byte >> 6)] |= 1 << (byte & 63));
+        set
     }
 
     /// The first bytes of the characters in `ranges`.
     pub fn starting(ranges: impl IntoIterator<Item = (u32, u32)>) -> Self {
-        Self::from_bits(ranges.into_iter().fold(0, |bits, (lo, hi)| {
-            let ascii = if lo < 128 { u128::MAX << lo & u128::MAX >> (127 - hi.min(127)) } else { 0 };
-            bits | ascii | u128::from(hi >= 128)
-        }))
+        let mut set = Self::NONE;
+        for (lo, hi) in ranges {
+            let (lo, hi) = (first_byte(lo), first_byte(hi));
+            for word in lo >> 6..=hi >> 6 {
+                let (from, to) = (lo.max(word << 6) & 63, hi.min(word << 6 | 63) & 63);
+                set.0[word as usize] |= u64::MAX << from & u64::MAX >> (63 - to);
+            }
+        }
+        set & Self::LEADING
     }
 
     /// The bytes that a text of `expr` can begin with.
@@ -35,19 +38,32 @@ impl Bytes {
         Self::starting(exprs.edges(expr).iter().map(|edge| (edge.lo, edge.hi)))
     }
 
-    fn from_bits(bits: u128) -> Self {
-        Self([bits as u64, (bits >> 64) as u64])
-    }
-
     #[inline]
-    pub fn contains(self, byte: u8) -> bool {
-        let bit = Self::representative(byte);
-        self.0[usize::from(bit >> 6)] >> (bit & 63) & 1 == 1
+    pub fn contains(&self, byte: u8) -> bool {
+        self.0[usize::from(byte >> 6)] >> (byte & 63) & 1 == 1
     }
 
     #[inline]
     pub fn overlaps(self, other: Self) -> bool {
-        self & other != Self::NONE
+        !(self & other).is_empty()
+    }
+
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.0.iter().fold(0, |any, word| any | word) == 0
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = u8> {
+        (0..=u8::MAX).filter(move |&byte| self.contains(byte))
+    }
+}
+
+fn first_byte(character: u32) -> u32 {
+    match character {
+        ..0x80 => character,
+        0x80..0x800 => 0xC0 | character >> 6,
+        0x800..0x1_0000 => 0xE0 | character >> 12,
+        _ => 0xF0 | character >> 18,
     }
 }
 
@@ -56,7 +72,7 @@ impl BitAnd for Bytes {
 
     #[inline]
     fn bitand(self, other: Self) -> Self {
-        Self([self.0[0] & other.0[0], self.0[1] & other.0[1]])
+        Self(array::from_fn(|word| self.0[word] & other.0[word]))
     }
 }
 
@@ -65,14 +81,15 @@ impl BitOr for Bytes {
 
     #[inline]
     fn bitor(self, other: Self) -> Self {
-        Self([self.0[0] | other.0[0], self.0[1] | other.0[1]])
+        Self(array::from_fn(|word| self.0[word] | other.0[word]))
     }
 }
 
 impl Not for Bytes {
     type Output = Self;
 
+    #[inline]
     fn not(self) -> Self {
-        Self([!self.0[0], !self.0[1]])
+        Self(self.0.map(|word| !word))
     }
 }

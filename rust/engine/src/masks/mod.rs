@@ -4,6 +4,7 @@
 //! allow, and so on. Each of these questions is a [`split::Split`], which the vocabulary caches; the grammar
 //! only says which to ask. The answers for a thread are kept as a *plan*: a short list of shared token sets.
 
+mod postings;
 mod prepare;
 mod runs;
 mod split;
@@ -194,12 +195,12 @@ impl Planner {
     ) {
         // A terminal that ends in a loop can end at nearly any byte, and most such exits lead nowhere.
         let looping = self.splits.trailing_loop(parser.exprs(), rest);
-        let mut followers = Bytes::ALL;
-        if looping != Bytes::NONE {
+        let mut overlap = Bytes::NONE;
+        if !looping.is_empty() {
             let after = parser.after(scan);
-            followers = !looping | parser.set(after).first;
+            overlap = looping & parser.set(after).first;
         }
-        let (inside, exits) = self.splits.of(vocabulary, parser.exprs(), place, rest, followers);
+        let (inside, exits) = self.splits.of(vocabulary, parser.exprs(), place, rest, overlap);
         if !inside.is_empty() || place == Place::ROOT {
             self.draft.threads.push(Thread { rest, scan, used: 0 });
         }

@@ -30,8 +30,7 @@ impl Vocabulary {
         for _ in 0..DEPTH {
             let mut places = Vec::new();
             for (place, state) in level {
-                let followers = !splits.trailing_loop(exprs, state);
-                let (_, exits) = splits.of(self, exprs, place, state, followers);
+                let (_, exits) = splits.of(self, exprs, place, state, Bytes::NONE);
                 places.extend(exits.iter().filter(|exit| seen.insert(exit.0)));
             }
             level = Vec::new();

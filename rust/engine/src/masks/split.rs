@@ -30,8 +30,12 @@ pub struct Split {
 
 impl Cached for Split {
     fn bytes(&self) -> usize {
-        let inside = self.inside.iter().map(|tokens| tokens.bytes());
-        inside.chain(self.exits.iter().map(|exit| Cached::bytes(&*exit.0.trie))).sum()
+        size_of::<Self>()
+    }
+
+    fn parts(&self) -> Vec<&dyn Cached> {
+        let inside = self.inside.iter().map(|tokens| &**tokens as &dyn Cached);
+        inside.chain(self.exits.iter().map(|exit| &*exit.0.trie as &dyn Cached)).collect()
     }
 }
 

@@ -37,7 +37,9 @@ type Exits = SmallVec<[(Place, Bytes); 2]>;
 
 #[derive(Default)]
 pub struct Splits {
-    known: FxHashMap<(Place, Expr, Bytes), (Span, Span)>,
+    /// The number stands for the followers that the terminal's trailing loop could also take.
+    known: FxHashMap<(Place, Expr, u32), (Span, Span)>,
+    overlaps: FxHashMap<Bytes, u32>,
     pieces: Pool<Piece>,
     exits: Pool<(Place, Bytes)>,
     tries: Vec<Arc<Trie>>,
@@ -77,8 +79,8 @@ impl Splits {
         *self.trailing_loops.entry(terminal).or_insert_with(characters)
     }
 
-    /// The tokens below `place` that stay inside `terminal`, and the exits that begin with one of
-    /// `followers`.
+    /// The tokens below `place` that stay inside `terminal`, and its exits. Of those that begin as its
+    /// [trailing loop](Splits::trailing_loop) goes on, only those in `overlap` are sure to be found.
     #[inline]
     pub fn of(
         &mut self,
@@ -86,13 +88,17 @@ impl Splits {
         exprs: &mut Exprs,
         place: Place,
         terminal: Expr,
-        followers: Bytes,
+        overlap: Bytes,
     ) -> (&[Piece], &[(Place, Bytes)]) {
-        let key = (place, terminal, followers);
+        let next_number = self.overlaps.len() as u32 + 1;
+        let number =
+            if overlap.is_empty() { 0 } else { *self.overlaps.entry(overlap).or_insert(next_number) };
+        let key = (place, terminal, number);
         let (inside, exits) = self.known.get(&key).copied().unwrap_or_else(|| {
             let (inside, exits) = if exprs.is_words(terminal) {
                 self.descend(exprs, place, terminal)
             } else {
+                let followers = overlap | !self.trailing_loop(exprs, terminal);
                 self.borrow(vocabulary, exprs, place, terminal, followers)
             };
             let spans = (self.pieces.push(&inside), self.exits.push(&exits));

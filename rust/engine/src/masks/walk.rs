@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use maskwright_grammar::{Expr, Exprs};
 
-use super::runs::{Beyond, Run, RunTable};
+use super::postings::Postings;
+use super::runs::{Beyond, Run};
 use super::split::{Split, Subtrie};
 use super::tokens::{Tokens, allow};
 use crate::Vocabulary;
@@ -13,7 +14,7 @@ use crate::vocabulary::cache::key;
 use crate::vocabulary::trie::{Entry, Node, Trie};
 
 /// A subtree with this many tokens is worth a look for a [`Run`].
-const WORTH_A_RUN: usize = 1500;
+const WORTH_A_RUN: usize = 2500;
 /// A subtree with this many exits is pointed at instead of copied.
 const WORTH_A_POINTER: usize = 400;
 
@@ -21,7 +22,8 @@ pub struct Walk<'a> {
     vocabulary: &'a Vocabulary,
     exprs: &'a mut Exprs,
     followers: Bytes,
-    tries: Vec<(Arc<Trie>, Visit)>,
+    /// Tries still to walk, each with its first visit and the first bytes that matter.
+    tries: Vec<(Arc<Trie>, Visit, Bytes)>,
     endings: Vec<Ending>,
     inside: Vec<u32>,
     inside_sets: Vec<Arc<Tokens>>,
@@ -37,7 +39,6 @@ struct Visit {
     ends_here: bool,
     /// The latest point above where it could.
     ending: Option<u32>,
-    may_use_runs: bool,
 }
 
 /// A list, through `earlier`, of the depths at which the terminal could end on the way to a node.
@@ -64,48 +65,50 @@ impl<'a> Walk<'a> {
 
     pub fn run(mut self, trie: &Arc<Trie>, node: u32, state: Expr) -> Split {
         // Ending at once is the parser's business, so the first node is never an exit.
-        self.tries
-            .push((trie.clone(), Visit { node, state, ends_here: false, ending: None, may_use_runs: true }));
+        self.tries.push((trie.clone(), Visit { node, state, ends_here: false, ending: None }, Bytes::ALL));
         let mut unvisited = Vec::new();
-        while let Some((trie, top)) = self.tries.pop() {
-            unvisited.push(top);
+        while let Some((trie, top, first)) = self.tries.pop() {
+            self.visit(&trie, top, first, &mut unvisited);
             while let Some(visit) = unvisited.pop() {
                 if self.exprs.work.is_exhausted() {
                     return Split::default();
                 }
-                self.visit(&trie, visit, &mut unvisited);
+                self.visit(&trie, visit, Bytes::ALL, &mut unvisited);
             }
         }
         self.finish()
     }
 
-    #[inline]
-    fn visit(&mut self, trie: &Arc<Trie>, mut visit: Visit, unvisited: &mut Vec<Visit>) {
+    /// Goes on to the children that `bytes` lead to.
+    #[inline(always)]
+    fn visit(&mut self, trie: &Arc<Trie>, mut visit: Visit, mut bytes: Bytes, unvisited: &mut Vec<Visit>) {
         let node = trie.node(visit.node);
         if visit.ends_here && node.size() >= WORTH_A_POINTER && self.mostly_exits(trie, node, visit.state) {
             self.exit_subtries.push(Subtrie { trie: trie.clone(), node: visit.node });
             visit.ends_here = false;
         }
-        let run =
-            (visit.may_use_runs && node.size() >= WORTH_A_RUN).then(|| self.take_run(trie, visit)).flatten();
+        if node.size() >= WORTH_A_RUN && Arc::ptr_eq(trie, &self.vocabulary.trie) {
+            bytes = bytes & !self.take_run(visit).unwrap_or(Bytes::NONE);
+        }
         let ending_here = if visit.ends_here {
             self.endings.push(Ending { depth: node.depth, earlier: visit.ending });
             Some(self.endings.len() as u32 - 1)
         } else {
             visit.ending
         };
-        for (byte, index) in trie.children(node) {
-            if run.as_ref().is_some_and(|run| run.covers(byte)) {
-                continue;
-            }
+        for (byte, index) in trie.children(node).filter(|child| bytes.contains(child.0)) {
             let ending = if self.followers.contains(byte) { ending_here } else { visit.ending };
             let state = self.exprs.step(visit.state, byte);
             if state != Expr::NOTHING {
                 let child = trie.node(index);
                 self.inside.extend(trie.own(child));
                 if !child.children().is_empty() {
-                    let ends_here = self.exprs.is_nullable(state);
-                    unvisited.push(Visit { node: index, state, ends_here, ending, ..visit });
+                    unvisited.push(Visit {
+                        node: index,
+                        state,
+                        ends_here: self.exprs.is_nullable(state),
+                        ending,
+                    });
                 }
             } else if ending.is_some() {
                 self.add_exits(trie.subtree(trie.node(index)), ending);
@@ -130,22 +133,35 @@ impl<'a> Walk<'a> {
     }
 
     /// Takes at once all tokens below the node that are a run of characters which the state is sure to
-    /// survive, and leaves to walk only the few that break the run in a way that matters.
-    fn take_run(&mut self, trie: &Arc<Trie>, visit: Visit) -> Option<Run> {
+    /// survive, and leaves to walk only the few that break the run in a way that matters. Returns the first
+    /// bytes that this accounts for.
+    #[inline(never)]
+    fn take_run(&mut self, visit: Visit) -> Option<Bytes> {
         let (run, reach) = Run::find(self.exprs, visit.state)?;
         let can_end = reach.can_end || visit.ends_here;
-        let longer_runs_exit = visit.ending.is_some() || (can_end && self.followers.overlaps(run.bytes()));
+        let longer_runs_exit =
+            visit.ending.is_some() || (can_end && self.followers.overlaps(run.first | run.rest));
         if reach.beyond == Beyond::Dead && longer_runs_exit {
             return None;
         }
-        let table = RunTable::get(self.vocabulary, self.exprs, trie, visit.node, &run)?;
-        self.inside_sets.push(table.runs_up_to(self.vocabulary, reach.length));
-        let breakers = if can_end || visit.ending.is_some() { Bytes::ALL } else { reach.other_bytes };
-        let long = (reach.beyond == Beyond::Unknown).then(|| table.long_runs(self.vocabulary, trie));
-        for rest in table.broken_by(self.vocabulary, trie, breakers).chain(long) {
-            self.tries.push((rest, Visit { node: Trie::ROOT, may_use_runs: false, ..visit }));
+        let vocabulary = self.vocabulary;
+        let postings = Postings::of(vocabulary, visit.node);
+        let breakers =
+            !run.rest & if can_end || visit.ending.is_some() { Bytes::ALL } else { reach.next_bytes };
+        let breakers = || breakers.iter().filter(|&byte| postings.count_holding(byte) > 0);
+        let covered = vocabulary
+            .trie
+            .children(vocabulary.trie.node(visit.node))
+            .filter(|child| run.first.contains(child.0));
+        let covered: usize = covered.map(|child| vocabulary.trie.node(child.1).size()).sum();
+        if breakers().map(|byte| postings.count_holding(byte)).sum::<usize>() > 2 * covered + WORTH_A_RUN {
+            return None;
         }
-        Some(run)
+        self.inside_sets.push(postings.runs(vocabulary, run, reach.length));
+        let long = (reach.beyond == Beyond::Unknown).then(|| postings.long(vocabulary));
+        let rest = breakers().map(|byte| postings.holding(vocabulary, byte)).chain(long);
+        self.tries.extend(rest.map(|trie| (trie, Visit { node: Trie::ROOT, ..visit }, run.first)));
+        Some(run.first)
     }
 
     fn finish(mut self) -> Split {

@@ -56,7 +56,7 @@ pub struct Set {
 }
 
 impl Set {
-    pub fn scans(self) -> impl Iterator<Item = ScanId> {
+    pub fn scans(&self) -> impl Iterator<Item = ScanId> + use<> {
         (self.scans.start..self.scans.end).map(ScanId)
     }
 }
@@ -127,8 +127,8 @@ impl Parser {
     }
 
     #[inline]
-    pub fn set(&self, id: SetId) -> Set {
-        self.sets[id.0 as usize]
+    pub fn set(&self, id: SetId) -> &Set {
+        &self.sets[id.0 as usize]
     }
 
     #[inline]
@@ -175,7 +175,7 @@ impl Parser {
     where
         I: Iterator<Item = u8> + 'a,
     {
-        let Set { kernel, stand_ins, .. } = self.set(set);
+        let Set { kernel, stand_ins, .. } = *self.set(set);
         if stand_ins.is_empty() {
             return set;
         }

@@ -5,15 +5,20 @@ use std::hash::{Hash, Hasher};
 use std::mem::take;
 use std::sync::{Arc, Mutex};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::lock;
 
 pub trait Cached: Any + Send + Sync {
-    /// The memory that this keeps alive.
+    /// The memory that this owns.
     fn bytes(&self) -> usize;
+
+    /// What else it keeps alive.
+    fn parts(&self) -> Vec<&dyn Cached> {
+        Vec::new()
+    }
 }
 
 /// Two generations: when the young one has taken half the budget the old one is dropped, less what was used
@@ -28,6 +33,8 @@ struct Generations {
     young: FxHashMap<u128, Arc<dyn Cached>>,
     old: FxHashMap<u128, Arc<dyn Cached>>,
     young_bytes: usize,
+    /// The addresses of all that `young_bytes` counts, so that what values share counts once.
+    counted: FxHashSet<usize>,
 }
 
 const ENTRY_OVERHEAD: usize = 160;
@@ -62,15 +69,19 @@ impl Cache {
     }
 
     fn add(&self, generations: &mut Generations, key: u128, value: Arc<dyn Cached>) {
-        let bytes = value.bytes() + ENTRY_OVERHEAD;
-        if bytes > self.budget / 2 {
+        let mut parts = value.parts();
+        parts.push(&*value);
+        let address = |part: &dyn Cached| std::ptr::from_ref(part).addr();
+        let at_most: usize = parts.iter().map(|part| part.bytes() + ENTRY_OVERHEAD).sum();
+        if at_most > self.budget / 2 {
             return;
         }
-        if generations.young_bytes + bytes > self.budget / 2 {
-            generations.old = take(&mut generations.young);
-            generations.young_bytes = 0;
+        if generations.young_bytes + at_most > self.budget / 2 {
+            *generations = Generations { old: take(&mut generations.young), ..Generations::default() };
         }
-        generations.young_bytes += bytes;
+        for part in parts.into_iter().filter(|&part| generations.counted.insert(address(part))) {
+            generations.young_bytes += part.bytes() + ENTRY_OVERHEAD;
+        }
         generations.young.insert(key, value);
     }
 }

@@ -139,6 +139,13 @@ impl Vocabulary {
         self.trie.find(bytes).into_iter().flat_map(|node| self.trie.own(self.trie.node(node)))
     }
 
+    /// The tokens that go on past a node of the trie, each with its bytes from there.
+    pub(crate) fn below(&self, node: u32) -> impl Iterator<Item = (Entry, &[u8])> {
+        let node = self.trie.node(node);
+        let longer = self.trie.subtree(node).iter().filter(move |entry| entry.len > node.depth.into());
+        longer.map(move |&entry| (entry, &self.spellings.of(entry.token)[node.depth.into()..]))
+    }
+
     /// The fewest tokens that spell `text`.
     pub(crate) fn spell(&self, text: &[u8]) -> Option<Vec<u32>> {
         // By position: how many tokens spell the rest, the first of them, and where that one ends.
