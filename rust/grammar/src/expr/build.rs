@@ -54,6 +54,12 @@ impl Exprs {
         if head == Expr::EMPTY {
             (head, tail) = (tail, Expr::EMPTY);
         }
+        // Beside any text, a part that may be empty adds nothing.
+        if (head == Expr::ANY_TEXT && self.is_nullable(tail))
+            || (tail == Expr::ANY_TEXT && self.is_nullable(head))
+        {
+            return Expr::ANY_TEXT;
+        }
         // Only the head is flattened: flattening it all would unfold shared parts exponentially.
         while let Node::Concat(first, second) = self.node(head) {
             tail = if tail == Expr::EMPTY { second } else { self.intern(Node::Concat(second, tail)) };
