@@ -57,7 +57,7 @@ impl Writer<'_> {
         let mut next = NextKey::None;
         for key in self.solver.candidate_keys(&plan, state) {
             match key {
-                _ if self.solver.moves_by(&plan, state, key).is_empty() => {}
+                _ if !self.solver.has_moves_by(&plan, state, key) => {}
                 Key::OfClass(class) if !self.solver.exprs.is_endless(plan.classes[class as usize].keys) => {
                     if self.solver.unused_keys(&plan, state, class) != Expr::NOTHING {
                         next = NextKey::Possible;
@@ -93,7 +93,7 @@ impl Writer<'_> {
         let takes_any = missing.is_none() && (needs.any_key || self.solver.can_close(state));
         let mut tries_left = if takes_any { KEYS_TRIED } else { 0 };
         for key in self.solver.candidate_keys(&plan, state) {
-            if self.solver.moves_by(&plan, state, key).is_empty() {
+            if !self.solver.has_moves_by(&plan, state, key) {
                 continue;
             }
             match key {

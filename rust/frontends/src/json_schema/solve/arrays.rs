@@ -4,8 +4,8 @@ use maskwright_grammar::Span;
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use super::rewrite::Moves;
-use super::{History, Move, Question, Solver};
+use super::split::{Move, Moves, Split};
+use super::{History, Question, Solver};
 use crate::json_schema::formula::{Formula, List, Node, mentions};
 
 /// Values that no schema in an array's formula tells apart, and how many of them are left.
@@ -91,7 +91,7 @@ impl Solver<'_> {
             };
             derivative.signed(atom.is_positive())
         });
-        self.split(value, asking)
+        self.all_moves(Split::new(value, asking))
     }
 
     /// The moves by one item after which the array can be completed.

@@ -1,7 +1,7 @@
 //! Whether an open object can still be completed: a search over the keys that its rest speaks of.
 
 use super::plan::Plan;
-use super::rewrite::Moves;
+use super::split::Split;
 use super::{Question, Solver};
 use crate::json_schema::formula::{Formula, Node, View, mentions};
 use crate::json_schema::texts::Text;
@@ -87,6 +87,7 @@ impl Solver<'_> {
     ) -> Vec<(Formula, Spare)> {
         let named = plan.named[plan.index[&name] as usize];
         let present = self.with_named_key(rest, name, named.value);
+        let present = self.all_moves(present);
         if named.is_required {
             return present.iter().map(|step| (step.rest, spare)).collect();
         }
@@ -106,7 +107,8 @@ impl Solver<'_> {
         let mut most = spare.certain + spare.optional;
         let mut cases = Vec::new();
         for (index, class) in plan.classes.iter().enumerate() {
-            for step in self.with_undeclared_key(rest, index, class.value) {
+            let split = self.with_undeclared_key(rest, index, class.value);
+            for step in self.all_moves(split) {
                 if step.rest == rest {
                     most = u32::MAX;
                 } else {
@@ -167,7 +169,7 @@ impl Solver<'_> {
     }
 
     /// The moves by the key `name`. They leave sizes as they are.
-    pub(super) fn with_named_key(&mut self, rest: Formula, name: Text, value: Formula) -> Moves {
+    pub(super) fn with_named_key(&mut self, rest: Formula, name: Text, value: Formula) -> Split {
         let asking =
             self.rewrite(rest, mentions::name(name), &mut |solver, atom| match solver.formulas.node(atom) {
                 Node::Property(key, asked) if key == name => {
@@ -175,16 +177,16 @@ impl Solver<'_> {
                 }
                 _ => atom,
             });
-        self.split(value, asking)
+        Split::new(value, asking)
     }
 
     /// The same, by a key of a class.
-    pub(super) fn with_undeclared_key(&mut self, rest: Formula, class: usize, value: Formula) -> Moves {
+    pub(super) fn with_undeclared_key(&mut self, rest: Formula, class: usize, value: Formula) -> Split {
         let asking = self.rewrite(rest, mentions::UNDECLARED, &mut |solver, atom| {
             let Node::Undeclared(by_class) = solver.formulas.node(atom) else { return atom };
             let head = solver.formulas.head(solver.formulas.lists[by_class][class]);
             solver.formulas.and(&[head, atom.unsigned()]).signed(atom.is_positive())
         });
-        self.split(value, asking)
+        Split::new(value, asking)
     }
 }

@@ -101,7 +101,7 @@ impl Solver<'_> {
         let named = plan.named.len() as u32;
         let barrier = self.first_missing(plan, state);
         for index in state.next..barrier.map_or(named, |barrier| barrier + 1) {
-            for step in self.moves_skipping(plan, state, Key::Named(index), index) {
+            for step in self.moves_skipping(plan, state, Key::Named(index), index, usize::MAX) {
                 if total >= cap || !self.spend(16) {
                     return cap;
                 }
@@ -115,8 +115,8 @@ impl Solver<'_> {
             }
         }
         let mut classes = (0..plan.classes.len() as u32).map(Key::OfClass);
-        let is_open =
-            barrier.is_none() && classes.any(|key| !self.moves_skipping(plan, state, key, named).is_empty());
+        let is_open = barrier.is_none()
+            && classes.any(|key| !self.moves_skipping(plan, state, key, named, 1).is_empty());
         if is_open { cap } else { total }
     }
 }

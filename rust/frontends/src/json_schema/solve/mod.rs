@@ -15,6 +15,7 @@ mod objects;
 mod plan;
 mod rewrite;
 mod scalars;
+mod split;
 
 use std::sync::Arc;
 
@@ -27,9 +28,8 @@ pub use self::multiples::Multiples;
 pub use self::numbers::{any_number, integer};
 pub use self::objects::{Key, ObjectState};
 use self::plan::Plan;
-use self::rewrite::Move;
-pub use self::rewrite::Moves;
 use self::scalars::Language;
+pub use self::split::Moves;
 use super::formula::{ByKind, Formula, Formulas, Kind};
 use super::{KeyOrder, Options};
 

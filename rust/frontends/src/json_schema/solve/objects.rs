@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::completion::Spare;
 use super::plan::Plan;
-use super::rewrite::Moves;
+use super::split::{Move, Moves};
 use super::{History, Solver};
 use crate::json_schema::formula::{Formula, Kind, Node, View, mentions};
 use crate::json_schema::texts::Text;
@@ -98,16 +98,21 @@ impl Solver<'_> {
 
     /// The moves by a candidate key after which the object can be completed.
     pub fn moves_by(&mut self, plan: &Plan, state: ObjectState, key: Key) -> Moves {
-        self.moves_skipping(plan, state, key, plan.skipped_by(key))
+        self.moves_skipping(plan, state, key, plan.skipped_by(key), usize::MAX)
     }
 
-    /// The same, where the named keys before `skipped` can no longer come.
+    pub fn has_moves_by(&mut self, plan: &Plan, state: ObjectState, key: Key) -> bool {
+        !self.moves_skipping(plan, state, key, plan.skipped_by(key), 1).is_empty()
+    }
+
+    /// Up to `limit` such moves, where the named keys before `skipped` can no longer come.
     pub(super) fn moves_skipping(
         &mut self,
         plan: &Plan,
         state: ObjectState,
         key: Key,
         skipped: u32,
+        limit: usize,
     ) -> Moves {
         let value = match key {
             Key::Named(index) if self.has_seen(state, index) => return Moves::new(),
@@ -115,20 +120,32 @@ impl Solver<'_> {
             Key::OfClass(index) => plan.classes[index as usize].value,
         };
         if state.rest == Formula::TRUE {
-            return self.split(value, state.rest);
+            let value = self.formulas.resolved(value);
+            return self
+                .is_satisfiable(value)
+                .then_some(Move { value, rest: state.rest })
+                .into_iter()
+                .collect();
         }
         let mut rest = self.after_members(state.rest, 1);
         if skipped > state.next {
             rest = self.without_keys(rest, mentions::NAMES, &|name| plan.index[&name] < skipped);
         }
-        let (mut moves, just_seen) = match key {
+        let (mut split, just_seen) = match key {
             Key::Named(index) => {
                 (self.with_named_key(rest, plan.named[index as usize].name, value), Some(index))
             }
             Key::OfClass(index) => (self.with_undeclared_key(rest, index as usize, value), None),
         };
         let after = plan.counted(state, key, skipped);
-        moves.retain(|step| self.is_alive(plan, ObjectState { rest: step.rest, ..after }, just_seen));
+        let mut moves = Moves::new();
+        while moves.len() < limit
+            && let Some(step) = self.next_move(&mut split)
+        {
+            moves.extend(
+                self.is_alive(plan, ObjectState { rest: step.rest, ..after }, just_seen).then_some(step),
+            );
+        }
         moves
     }
 

@@ -143,7 +143,7 @@ impl Solver<'_> {
         }
         self.constrain(&mut plan, &shapes, 0);
         let rest = self.formulas.and(&rest);
-        plan.rest = self.simplify(&plan, &parts, rest);
+        plan.rest = self.simplify(&plan, &shapes, rest);
         let valued = plan.named.len();
         let conditional = self.add_other_keys(&mut plan, &shapes);
         self.constrain(&mut plan, &shapes, valued);
@@ -222,14 +222,14 @@ impl Solver<'_> {
         if matching.is_empty() && !is_listed { shape.additional } else { self.formulas.and(&matching) }
     }
 
-    /// Drops from `rest` what the `certain` parts decide: above all, other branches of a `oneOf`.
-    fn simplify(&mut self, plan: &Plan, certain: &[Formula], rest: Formula) -> Formula {
+    /// Drops from `rest` what the `certain` shapes and keys decide: above all, other branches of a `oneOf`.
+    fn simplify(&mut self, plan: &Plan, certain: &[Shape], rest: Formula) -> Formula {
         self.rewrite(rest, mentions::MEMBERS | plan.required_bits, &mut |solver, atom| {
             let holds = match solver.formulas.node(atom) {
                 Node::Property(name, Formula::FALSE) if plan.get(name).is_some_and(|key| key.is_required) => {
                     false
                 }
-                Node::Members(_) if certain.contains(&atom.unsigned()) => true,
+                Node::Members(shape) if certain.contains(&solver.formulas.shapes[shape as usize]) => true,
                 Node::Members(shape) if solver.contradicts(plan, solver.formulas.shapes[shape as usize]) => {
                     false
                 }

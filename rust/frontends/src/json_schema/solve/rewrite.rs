@@ -1,19 +1,9 @@
-//! Walks over formulas, and the case split that turns a derivative into moves.
+//! Walks over formulas.
 
 use maskwright_grammar::with_stack;
-use smallvec::SmallVec;
 
 use super::Solver;
-use crate::json_schema::formula::{Formula, List, Node, mentions};
-
-/// One way on: an item or a member's value that satisfies `value` leaves `rest` to be satisfied.
-#[derive(Clone, Copy, Debug)]
-pub struct Move {
-    pub value: Formula,
-    pub rest: Formula,
-}
-
-pub type Moves = SmallVec<[Move; 2]>;
+use crate::json_schema::formula::{Formula, List, Node};
 
 /// What the latest walk made of each formula, so that shared parts are walked once.
 #[derive(Default)]
@@ -94,56 +84,5 @@ impl<'a> Solver<'a> {
             }
         }
         atoms
-    }
-
-    /// Splits `value` until each part decides every [`Node::Head`] in `rest`. The parts do not overlap, and
-    /// each is satisfiable.
-    pub(super) fn split(&mut self, value: Formula, rest: Formula) -> Moves {
-        let mut moves = Moves::new();
-        let mut undecided = Moves::from_slice(&[Move { value: self.formulas.resolved(value), rest }]);
-        while let Some(Move { value, rest }) = undecided.pop() {
-            if rest == Formula::FALSE || !self.spend(1) {
-                continue;
-            }
-            let Some((head, condition)) = self.next_head(rest) else {
-                moves.extend(self.is_satisfiable(value).then_some(Move { value, rest }));
-                continue;
-            };
-            let [if_not, if_so] = [false, true].map(|holds| {
-                self.rewrite(rest, mentions::HEAD, &mut |_, atom| {
-                    if atom.unsigned() == head {
-                        Formula::constant(atom.is_positive() == holds)
-                    } else {
-                        atom
-                    }
-                })
-            });
-            if if_so == if_not || self.are_disjoint(value, condition) {
-                undecided.push(Move { value, rest: if_not });
-            } else if if_so == Formula::FALSE || if_not == Formula::FALSE || self.is_satisfiable(value) {
-                for (holds, rest) in [(false, if_not), (true, if_so)] {
-                    undecided
-                        .push(Move { value: self.formulas.and(&[value, condition.signed(holds)]), rest });
-                }
-            }
-        }
-        moves
-    }
-
-    /// A head in `rest`, and its condition. One that is a conjunct makes no second case, so it comes first.
-    fn next_head(&mut self, rest: Formula) -> Option<(Formula, Formula)> {
-        if !self.formulas.mentions(rest, mentions::HEAD) {
-            return None;
-        }
-        let first_head = |solver: &Self, parts: List| {
-            parts.into_iter().find_map(|part| match solver.formulas.node(part) {
-                Node::Head(condition) => Some((part.unsigned(), condition)),
-                _ => None,
-            })
-        };
-        first_head(self, self.formulas.conjuncts(rest)).or_else(|| {
-            let heads = self.atoms(rest, mentions::HEAD);
-            first_head(self, heads)
-        })
     }
 }

@@ -169,8 +169,11 @@ impl Solver<'_> {
             others = self.exprs.without(others, excluded);
         }
         let lists = &self.formulas.text_lists;
-        let mut words: Vec<_> =
-            languages.iter().flat_map(|language| &lists[language.words]).copied().collect();
+        let finite = languages.iter().filter(|language| language.others == Expr::NOTHING);
+        let mut words = match finite.min_by_key(|language| language.words.len()) {
+            Some(fewest) => lists[fewest.words].to_vec(),
+            None => languages.iter().flat_map(|language| &lists[language.words]).copied().collect(),
+        };
         words.retain(|&word| {
             let text = &self.formulas.texts[word];
             (min..=max).contains(&(text.chars().count() as u32))
