@@ -57,7 +57,9 @@ def _exact_validator(draft):
             return value.denominator == 1 and draft is not jsonschema.Draft4Validator
         return draft.TYPE_CHECKER.is_type(value, "integer")
 
-    return jsonschema.validators.extend(draft, type_checker=draft.TYPE_CHECKER.redefine("integer", is_integer))
+    return jsonschema.validators.extend(
+        draft, type_checker=draft.TYPE_CHECKER.redefine("integer", is_integer)
+    )
 
 
 def judge(schema):

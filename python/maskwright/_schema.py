@@ -22,9 +22,11 @@ def schema_text(schema: Any) -> str:
         return schema
     if isinstance(schema, bytes | bytearray):
         return read_text(bytes(schema))
+    if not is_python_type(schema):
+        return _dumps(schema)
     if schema is None or isinstance(schema, int | float | tuple):
         raise TypeError(f"a schema must be JSON text, a dict, a bool or a type, not {type(schema).__name__}")
-    return _dumps(_schema_of_type(schema) if is_python_type(schema) else schema)
+    return _dumps(_schema_of_type(schema))
 
 
 def _schema_of_type(python_type: Any) -> dict[str, Any]:
