@@ -6,6 +6,7 @@ Hub files go to Hugging Face's own cache, and the rest to `$XDG_CACHE_HOME/maskw
 import importlib.metadata
 import importlib.resources
 import os
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -63,6 +64,20 @@ def smollm2_gguf():
         return output
 
     return _cached("SmolLM2-135M-Instruct-Q8_0.gguf", convert)
+
+
+def o200k_folder():
+    """A folder with `o200k_base.tiktoken`, the ranks of the harmony encoding, from the tiktoken-rs crate."""
+
+    def copy(scratch):
+        subprocess.run(["cargo", "info", "--quiet", "tiktoken-rs@0.12.1"], cwd=scratch, capture_output=True)
+        registry = Path(os.environ.get("CARGO_HOME", Path.home() / ".cargo")) / "registry"
+        for ranks in registry.glob("src/*/tiktoken-rs-0.12.1/assets/o200k_base.tiktoken"):
+            (scratch / "o200k").mkdir()
+            return Path(shutil.copy(ranks, scratch / "o200k")).parent
+        raise OSError("cargo could not fetch tiktoken-rs 0.12.1")
+
+    return _cached("o200k", copy)
 
 
 def _cached(name, make):

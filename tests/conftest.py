@@ -3,6 +3,7 @@
 Where one cannot be installed or fetched its tests are skipped, except in CI, where they fail.
 """
 
+import base64
 import contextlib
 import os
 from pathlib import Path
@@ -58,6 +59,22 @@ def llama3(llama3_encoding):
     """Llama 3's `Vocabulary`, which ends with `<|eot_id|>`."""
     eos = llama3_encoding.encode_single_token("<|eot_id|>")
     return mw.Vocabulary.from_tiktoken(llama3_encoding, eos=[eos])
+
+
+@pytest.fixture
+def harmony(monkeypatch):
+    """OpenAI's encoder for gpt-oss, and its `Vocabulary`."""
+    with _skip_if_missing():
+        from openai_harmony import HarmonyEncodingName, load_harmony_encoding
+
+        folder = assets.o200k_folder()
+    monkeypatch.setenv("TIKTOKEN_ENCODINGS_BASE", str(folder))
+    encoding = load_harmony_encoding(HarmonyEncodingName.HARMONY_GPT_OSS)
+    names = [f"<|{name}|>" for name in ("call", "return", "start", "end", "channel", "message", "constrain")]
+    special = {name: encoding.encode(name, allowed_special="all")[0] for name in names}
+    tokens = [base64.b64decode(rank) for rank in (folder / "o200k_base.tiktoken").read_text().split()[::2]]
+    tokens += [None] * (max(special.values()) + 1 - len(tokens))
+    return encoding, mw.Vocabulary(tokens, eos=[special["<|call|>"], special["<|return|>"]], special=special)
 
 
 @pytest.fixture(scope="session")

@@ -9,6 +9,8 @@ from ._free_text import Tool, gen, reasoning, text
 from ._grammar import Grammar, GrammarWarning
 from ._masks import apply_mask, new_mask
 from ._native import Matcher, __version__, accept_tokens, fill_draft_masks, fill_masks, set_limits
+from ._tool_calls import ToolCall, ToolReply, parse_tool_calls, tool_calls
+from ._tool_formats import ToolFormat
 from ._vocabulary import Vocabulary
 
 __all__ = [
@@ -20,6 +22,9 @@ __all__ = [
     "LimitError",
     "Matcher",
     "Tool",
+    "ToolCall",
+    "ToolFormat",
+    "ToolReply",
     "Vocabulary",
     "VocabularyError",
     "__version__",
@@ -32,6 +37,7 @@ __all__ = [
     "new_mask",
     "one_or_more",
     "optional",
+    "parse_tool_calls",
     "reasoning",
     "repeat",
     "rule",
@@ -40,6 +46,7 @@ __all__ = [
     "special",
     "substring",
     "text",
+    "tool_calls",
     "zero_or_more",
 ]
 
