@@ -31,6 +31,8 @@ def greedy_captures(tree, text):
                 return split(first, functools.reduce(lambda a, b: ("sequence", a, b), rest), text, 0)
             case ("choice", left, right):
                 return parse(left if text in matching(left) else right, text)
+            case ("repeat", ("sequence", _, _) as body, 0, None):
+                return parse(("sequence", body, tree), text) if text else []
             case ("repeat", body, 0, None):
                 return split(body, tree, text, 1) if text else []
             case ("capture", body, name):
@@ -149,6 +151,13 @@ def leaning_right():
 def test_a_long_list_stays_within_the_linear_allowance(items):
     numbers = [str(number) for number in range(20_000)]
     assert fed(items + ".", ",".join(numbers) + ".").captures == {"n": numbers}
+
+
+def test_free_text_that_could_begin_at_many_places_stays_within_it_too():
+    words = "ab cd " * 5000
+    line = mw.gen("first") + " " + mw.gen("last", stop="\n") + mw.gen("rest")
+    assert fed(line, words + "e\nf").captures == {"first": words[:-1], "last": "e", "rest": "f"}
+    assert fed(mw.zero_or_more(mw.gen("all") + " "), words).captures == {"all": words[:-1]}
 
 
 def test_a_parse_that_is_too_costly_is_an_error_that_harms_nothing():

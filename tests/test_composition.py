@@ -173,11 +173,11 @@ def joined_on_the_left():
     return grammar, "a" * 50_000 + "1"
 
 
-def nested():
+def nested(depth=600):
     grammar = DIGITS
-    for level in range(100_000):
-        grammar = mw.optional("a" + grammar) if level % 2 else mw.capture(grammar | "b", "x")
-    return grammar, "aaab"
+    for level in range(depth):
+        grammar = mw.optional(grammar) if level % 2 else grammar | "b"
+    return grammar, "b"
 
 
 def chain_of_rules():
@@ -210,6 +210,12 @@ def test_a_huge_composition_compiles_pickles_and_drops_on_a_small_stack(make):
         threading.stack_size(previous)
     thread.join()
     assert verdicts == [True, False]
+
+
+def test_nesting_past_the_limit_is_an_error():
+    grammar, text = nested(200_000)
+    with pytest.raises(mw.LimitError, match="nesting"):
+        pickle.loads(pickle.dumps(grammar)).matches(text)
 
 
 def answer(state):

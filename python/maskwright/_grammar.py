@@ -97,7 +97,9 @@ class Grammar:
     @classmethod
     def _compile(cls, notation: str, *arguments: Any) -> Self:
         """`notation` names a native constructor. The arguments are plain data, and are what is pickled."""
-        return cls._node(notation, arguments)._checked()
+        grammar = cls._node(notation, arguments)
+        grammar._compiled = _graph.compile_grammar(grammar)
+        return grammar
 
     @classmethod
     def _node(cls, kind: str, arguments: tuple[Any, ...], parts: tuple["Grammar", ...] = ()) -> Self:
@@ -111,8 +113,8 @@ class Grammar:
         self._compiled, self._type, self._tools = None, None, ()
 
     def _checked(self) -> Self:
-        """Compiles now, so that an error comes from the call that made it."""
-        self._compiled = _graph.compile_grammar(self)
+        """Raises any error now, from the call that made it. A part seldom runs alone, so nothing is kept."""
+        _graph.compile_grammar(self)
         return self
 
     @property

@@ -62,6 +62,19 @@ impl Builder {
         self.choice(vec![symbols])
     }
 
+    /// The symbols that `symbol` is a plain sequence of, or else itself alone.
+    pub fn unwrapped(&self, symbol: Symbol) -> Vec<Symbol> {
+        match symbol {
+            Symbol::Rule(rule) if self.captures.of(rule).is_none() => {
+                match &self.alternatives[rule.index()][..] {
+                    [only] => only.clone(),
+                    _ => vec![symbol],
+                }
+            }
+            _ => vec![symbol],
+        }
+    }
+
     /// `body`, from `min` to `max` times, in a number of rules that grows with the logarithm of the counts.
     pub fn repeat(&mut self, body: Symbol, min: u32, max: u32) -> Symbol {
         if let Symbol::Terminal(expr) = body {

@@ -5,12 +5,13 @@
 
 use std::mem::discriminant;
 
-use maskwright_grammar::{Builder, Expr, Symbol, TokenSet};
+use maskwright_grammar::{Builder, Expr, LimitExceeded, Symbol, TokenSet, UNBOUNDED};
 
 use super::{Part, capture, least_fixed_point, marker, substring, warnings};
 use crate::Error;
 use crate::recipe::check_size;
 use crate::rules::{Term, TermId, Terms};
+use crate::source::check_nesting;
 
 struct Lowering<'a> {
     parts: &'a [Part],
@@ -21,6 +22,8 @@ struct Lowering<'a> {
 }
 
 pub fn lower(parts: &[Part], builder: &mut Builder) -> Result<Symbol, Error> {
+    let is_spliced = spliced_parts(parts);
+    check_depth(parts, &is_spliced, builder)?;
     let symbols: Vec<_> = parts.iter().map(|part| leaf(part, builder)).collect::<Result<_, _>>()?;
     warnings::check(parts, &symbols, builder)?;
     let holds_capture = least_fixed_point(parts, |_, part| match part {
@@ -28,7 +31,7 @@ pub fn lower(parts: &[Part], builder: &mut Builder) -> Result<Symbol, Error> {
         Part::FreeText(text) if text.name.is_some() => 0,
         _ => 1,
     });
-    let mut lowering = Lowering { parts, holds_capture, is_spliced: spliced_parts(parts), symbols };
+    let mut lowering = Lowering { parts, holds_capture, is_spliced, symbols };
     lowering.fold_plain_parts(builder)?;
     lowering.write_capturing_parts(builder)?;
     Ok(lowering.symbols.last().copied().flatten().unwrap_or(Symbol::Terminal(Expr::EMPTY)))
@@ -66,6 +69,28 @@ fn spliced_parts(parts: &[Part]) -> Vec<bool> {
         }
     }
     is_spliced
+}
+
+/// As in other notations, each rule's body starts again from the top.
+fn check_depth(parts: &[Part], is_spliced: &[bool], builder: &Builder) -> Result<(), LimitExceeded> {
+    let mut depths = vec![0; parts.len()];
+    for (index, part) in parts.iter().enumerate().filter(|(_, part)| !matches!(part, Part::Rule { .. })) {
+        let below = part.inner().iter().map(|&inner| depths[inner] + usize::from(!is_spliced[inner]));
+        depths[index] = below.max().unwrap_or(0);
+        check_nesting(depths[index], builder.limits)?;
+    }
+    Ok(())
+}
+
+/// `body` at least `min` times. Its symbols stand in the loop itself, so that the search for captures can
+/// merge the rounds that began at different places.
+fn capturing_loop(body: Symbol, min: u32, builder: &mut Builder) -> Symbol {
+    let more = builder.declare();
+    let round = [builder.unwrapped(body), vec![Symbol::Rule(more)]].concat();
+    builder.add_alternative(more, Vec::new());
+    builder.add_alternative(more, round);
+    let required = builder.repeat(body, min, min);
+    builder.sequence(vec![required, Symbol::Rule(more)])
 }
 
 impl Lowering<'_> {
@@ -131,8 +156,16 @@ impl Lowering<'_> {
             let members: Vec<_> =
                 self.members(index).into_iter().filter_map(|inner| self.symbols[inner]).collect();
             self.symbols[index] = Some(match &self.parts[index] {
-                Part::Sequence(_) => builder.sequence(members),
+                Part::Sequence(_) => {
+                    let symbols = self.members(index).into_iter().zip(members).flat_map(|(inner, symbol)| {
+                        let is_free_text = matches!(self.parts[inner], Part::FreeText(_));
+                        if is_free_text { builder.unwrapped(symbol) } else { vec![symbol] }
+                    });
+                    let symbols = symbols.collect();
+                    builder.sequence(symbols)
+                }
                 Part::Choice(_) => builder.choice(members.into_iter().map(|symbol| vec![symbol]).collect()),
+                &Part::Repeat { min, max: UNBOUNDED, .. } => capturing_loop(members[0], min, builder),
                 &Part::Repeat { min, max, .. } => builder.repeat(members[0], min, max),
                 Part::Capture { name, append, .. } => capture(members[0], name, *append, builder)?,
                 &Part::Rule { body, .. } => {
