@@ -21,6 +21,8 @@ ENCODING = Tokenizer.get_instance().model
 EOS = ENCODING.encode_single_token("<|eot_id|>")
 VOCABULARY = mw.Vocabulary.from_tiktoken(ENCODING, eos=[EOS])
 PEER_TOKENIZER = llguidance.tiktoken.lltokenizer_from_encoding(ENCODING, eos_token=EOS)
+# Its defaults refuse a source of 100 KB.
+PEER_LIMITS = llguidance.LLParserLimits(initial_lexer_fuel=10**9, max_lexer_states=10**7)
 MASK = mw.new_mask(1, VOCABULARY)
 
 # Python's own manual, as prose that a JSON string holds unchanged.
@@ -35,7 +37,8 @@ def ours(grammar, **options):
 
 
 def peer(lark):
-    matcher = llguidance.LLMatcher(PEER_TOKENIZER, llguidance.LLMatcher.grammar_from_lark(lark))
+    grammar = llguidance.LLMatcher.grammar_from_lark(lark)
+    matcher = llguidance.LLMatcher(PEER_TOKENIZER, grammar, limits=PEER_LIMITS)
     assert not matcher.is_error(), matcher.get_error()
     return lambda: llguidance.numpy.fill_next_token_bitmask(matcher, MASK), matcher.consume_token
 
