@@ -25,7 +25,11 @@ impl Bytes {
         let mut set = Self::NONE;
         for (lo, hi) in ranges {
             let (lo, hi) = (first_byte(lo), first_byte(hi));
-            for word in lo >> 6..=hi >> 6 {
+            if lo == hi {
+                set.0[lo as usize >> 6] |= 1 << (lo & 63);
+                continue;
+            }
+            for word in lo >> 6..(hi >> 6) + 1 {
                 let (from, to) = (lo.max(word << 6) & 63, hi.min(word << 6 | 63) & 63);
                 set.0[word as usize] |= u64::MAX << from & u64::MAX >> (63 - to);
             }

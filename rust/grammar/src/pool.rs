@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, Hash};
 use std::ops::{Index, Range};
 
 use hashbrown::HashTable;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 /// The place of one list in a [`Pool`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -46,6 +46,11 @@ impl<T> Default for Pool<T> {
 }
 
 impl<T: Copy> Pool<T> {
+    /// With room for this many items, and this many interned lists.
+    pub fn with_capacity(items: usize, lists: usize) -> Self {
+        Self { items: Vec::with_capacity(items), interned: HashTable::with_capacity(lists) }
+    }
+
     pub fn push(&mut self, list: &[T]) -> Span {
         let start = self.items.len();
         self.items.extend_from_slice(list);
@@ -86,4 +91,9 @@ impl<T> Index<usize> for Pool<T> {
     fn index(&self, index: usize) -> &T {
         &self.items[index]
     }
+}
+
+/// A table with room for what a typical request needs, so that its steps are not spent on growing it.
+pub fn table<K, V>(capacity: usize) -> FxHashMap<K, V> {
+    FxHashMap::with_capacity_and_hasher(capacity, FxBuildHasher)
 }

@@ -72,6 +72,10 @@ impl Work {
         self.spent > self.limit.value
     }
 
+    pub fn spent(&self) -> u64 {
+        self.spent
+    }
+
     #[inline]
     pub fn check(&self) -> Result<(), LimitExceeded> {
         if self.is_exhausted() { Err(self.limit) } else { Ok(()) }

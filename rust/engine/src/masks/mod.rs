@@ -13,7 +13,7 @@ pub mod successors;
 pub mod tokens;
 mod walk;
 
-use maskwright_grammar::{Expr, Pool, Span};
+use maskwright_grammar::{Expr, Pool, Span, table};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
@@ -84,9 +84,9 @@ impl Planner {
     pub fn new(vocabulary: &Vocabulary) -> Self {
         Self {
             splits: Splits::new(vocabulary),
-            plans: FxHashMap::default(),
-            pieces: Pool::default(),
-            threads: Pool::default(),
+            plans: table(200),
+            pieces: Pool::with_capacity(1024, 0),
+            threads: Pool::with_capacity(1024, 0),
             draft: Draft::default(),
         }
     }
@@ -101,8 +101,11 @@ impl Planner {
         mask: &mut [u32],
         doubted: &mut Vec<u32>,
     ) -> bool {
-        let plans = Origin::of(state).map(|origin| self.plan(parser, vocabulary, origin));
-        let Some(plans) = plans.collect::<Option<SmallVec<[Plan; 4]>>>() else { return false };
+        let mut plans = SmallVec::<[Plan; 4]>::new();
+        for origin in Origin::of(state) {
+            let Some(plan) = self.plan(parser, vocabulary, origin) else { return false };
+            plans.push(plan);
+        }
         let sure = || plans.iter().flat_map(|plan| &self.pieces[plan.sure]);
         let mut dense = SmallVec::<[&[u32]; 8]>::new();
         for piece in sure() {
@@ -147,6 +150,7 @@ impl Planner {
         if let Some(&plan) = self.plans.get(&origin) {
             return plan;
         }
+        parser.exprs().work.spend(1);
         let plan = self.make_plan(parser, vocabulary, origin);
         self.plans.insert(origin, plan);
         plan

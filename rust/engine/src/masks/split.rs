@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use maskwright_grammar::{Expr, Exprs};
+use maskwright_grammar::{Expr, Exprs, Stepper};
 use smallvec::SmallVec;
 
 use super::tokens::Tokens;
@@ -80,8 +80,9 @@ fn closers(
     let mut closers = SmallVec::new();
     let mut unvisited = SmallVec::<[(u32, Expr); 8]>::from_slice(&[(Trie::ROOT, names)]);
     while let Some((node, state)) = unvisited.pop() {
+        let mut stepper = Stepper::new(exprs, state);
         for (byte, child) in with_quote.children(with_quote.node(node)) {
-            match exprs.step(state, byte) {
+            match stepper.step(exprs, byte) {
                 Expr::NOTHING => {}
                 Expr::EMPTY => closers.push(child),
                 rest => unvisited.push((child, rest)),

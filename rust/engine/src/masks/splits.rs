@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use maskwright_grammar::{Expr, Exprs, Pool, Span};
+use maskwright_grammar::{Expr, Exprs, Pool, Span, table};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -55,7 +55,13 @@ pub struct Splits {
 
 impl Splits {
     pub fn new(vocabulary: &Vocabulary) -> Self {
-        let mut splits = Self::default();
+        let mut splits = Self {
+            known: table(200),
+            trie_numbers: table(50),
+            shared_numbers: table(100),
+            trailing_loops: table(50),
+            ..Self::default()
+        };
         splits.trie_number(&vocabulary.trie);
         splits
     }
@@ -70,6 +76,7 @@ impl Splits {
         &self.listed[span]
     }
 
+    #[inline]
     pub fn trailing_loop(&mut self, exprs: &mut Exprs, terminal: Expr) -> Bytes {
         if exprs.is_words(terminal) {
             return Bytes::NONE;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use maskwright_grammar::{Expr, Exprs};
+use maskwright_grammar::{Expr, Exprs, Stepper};
 
 use super::postings::Postings;
 use super::runs::{Beyond, Run};
@@ -96,12 +96,13 @@ impl<'a> Walk<'a> {
         } else {
             visit.ending
         };
+        let mut stepper = Stepper::new(self.exprs, visit.state);
         for (byte, index) in trie.children(node).filter(|child| bytes.contains(child.0)) {
             let ending = if self.followers.contains(byte) { ending_here } else { visit.ending };
-            let state = self.exprs.step(visit.state, byte);
+            let state = stepper.step(self.exprs, byte);
             if state != Expr::NOTHING {
                 let child = trie.node(index);
-                self.inside.extend(trie.own(child));
+                trie.own(child).for_each(|token| self.inside.push(token));
                 if !child.children().is_empty() {
                     unvisited.push(Visit {
                         node: index,

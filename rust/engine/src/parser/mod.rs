@@ -9,7 +9,7 @@ mod closure;
 mod prediction;
 mod state;
 
-use maskwright_grammar::{Dot, Expr, Exprs, Form, Pool, Rule, Span};
+use maskwright_grammar::{Dot, Expr, Exprs, Form, Pool, Rule, Span, table};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -96,12 +96,12 @@ impl Parser {
         Self {
             form,
             predictions: Predictions::default(),
-            items: Pool::default(),
-            frames: Vec::new(),
-            frame_ids: FxHashMap::default(),
-            sets: Vec::new(),
-            sets_by_kernel: FxHashMap::default(),
-            scans: Vec::new(),
+            items: Pool::with_capacity(1024, 400),
+            frames: Vec::with_capacity(200),
+            frame_ids: table(200),
+            sets: Vec::with_capacity(200),
+            sets_by_kernel: table(200),
+            scans: Vec::with_capacity(512),
             token_scans: Pool::default(),
             rule_lists: Pool::default(),
             recalled_sets: FxHashMap::default(),

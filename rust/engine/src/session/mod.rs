@@ -29,6 +29,8 @@ pub struct Session {
     has_limits: bool,
     /// The bytes that it took only to bring matchers to where they stand.
     needed_bytes: usize,
+    /// The bytes held after the last step that did any new work.
+    held_bytes: usize,
 }
 
 impl Session {
@@ -44,6 +46,7 @@ impl Session {
             steering: Steering::default(),
             has_limits,
             needed_bytes: parser.bytes(),
+            held_bytes: 0,
             vocabulary,
             limits,
             parser,
@@ -61,7 +64,7 @@ impl Session {
 
     /// Matchers should move to a new session. Ids point all over, so nothing smaller can be evicted.
     pub fn is_worn_out(&self) -> bool {
-        self.is_spoilt() || self.bytes() > self.limits.grammar_cache.max(2 * self.needed_bytes)
+        self.is_spoilt() || self.held_bytes > self.limits.grammar_cache.max(2 * self.needed_bytes)
     }
 
     /// Runs `action` under the limit for one step.
@@ -70,6 +73,9 @@ impl Session {
         self.parser.exprs().work = Work::new("step_work", self.limits.step_work);
         let result = action(self);
         self.parser.exprs().work.check()?;
+        if self.parser.exprs().work.spent() > 0 {
+            self.held_bytes = self.bytes();
+        }
         Ok(result)
     }
 

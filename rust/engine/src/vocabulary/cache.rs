@@ -6,7 +6,6 @@ use std::mem::take;
 use std::sync::{Arc, Mutex};
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use smallvec::SmallVec;
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::lock;
@@ -88,9 +87,10 @@ impl Cache {
 
 /// A key for the cache, from all that determines the value.
 pub fn key(parts: impl Hash) -> u128 {
-    struct Collector(SmallVec<[u8; 128]>);
+    struct Collector(Vec<u8>);
 
     impl Hasher for Collector {
+        #[inline]
         fn write(&mut self, bytes: &[u8]) {
             self.0.extend_from_slice(bytes);
         }
@@ -100,7 +100,7 @@ pub fn key(parts: impl Hash) -> u128 {
         }
     }
 
-    let mut collector = Collector(SmallVec::new());
+    let mut collector = Collector(Vec::with_capacity(128));
     parts.hash(&mut collector);
     xxh3_128(&collector.0)
 }

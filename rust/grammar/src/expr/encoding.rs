@@ -24,12 +24,43 @@ const SHORT_ESCAPES: [(u8, u8); 8] = [
     (b't', b'\t'),
 ];
 
+/// Steps one state by many bytes in rising order, as along the children of a trie node.
+pub struct Stepper {
+    state: Expr,
+    /// The edges that the bytes so far have not passed.
+    unread: Span,
+}
+
+impl Stepper {
+    #[inline]
+    pub fn new(exprs: &mut Exprs, state: Expr) -> Self {
+        Self {
+            state,
+            unread: if exprs.is_inside_character(state) { Span::default() } else { exprs.edge_span(state) },
+        }
+    }
+
+    #[inline]
+    pub fn step(&mut self, exprs: &mut Exprs, byte: u8) -> Expr {
+        if !byte.is_ascii() {
+            return exprs.step(self.state, byte);
+        }
+        for edge in &exprs.edges[self.unread] {
+            if edge.hi >= byte.into() {
+                return if edge.lo <= byte.into() { edge.to } else { Expr::NOTHING };
+            }
+            self.unread.start += 1;
+        }
+        Expr::NOTHING
+    }
+}
+
 impl Exprs {
     /// The derivative of `expr` by one byte of UTF-8.
     #[inline]
     pub fn step(&mut self, expr: Expr, byte: u8) -> Expr {
         match (byte, self.is_inside_character(expr)) {
-            (..0x80, false) => self.follow(expr, u32::from(byte)),
+            (..0x80, false) => self.follow_ascii(expr, byte),
             (0x80..0xC0, true) => self.follow(expr, u32::from(byte & 0x3F)),
             (0xC2..0xF5, false) => self.step_lead_byte(expr, byte),
             _ => Expr::NOTHING,
@@ -40,6 +71,21 @@ impl Exprs {
     #[inline]
     pub fn is_inside_character(&self, expr: Expr) -> bool {
         matches!(self.node(expr), Node::Utf8 { .. })
+    }
+
+    /// Keys are mostly passed once, by one letter, so it does not pay to derive them by every letter.
+    #[inline]
+    fn follow_ascii(&mut self, expr: Expr, byte: u8) -> Expr {
+        if self.entries[expr.index()].edges.is_none()
+            && let Node::Quoted(value) = self.node(expr)
+            && let Node::Except { base, words } = self.node(value)
+            && !matches!(byte, ..b' ' | b'"' | b'\\')
+        {
+            let (base, words) = (self.follow(base, byte.into()), self.follow(words, byte.into()));
+            let value = self.except(base, words);
+            return self.quoted(value);
+        }
+        self.follow(expr, byte.into())
     }
 
     fn step_lead_byte(&mut self, expr: Expr, byte: u8) -> Expr {

@@ -16,8 +16,9 @@ use std::hash::BuildHasher;
 use hashbrown::HashTable;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::{CharSet, Pool, Span, Work};
+use crate::{CharSet, Pool, Span, Work, table};
 pub use detour::Alphabet;
+pub use encoding::Stepper;
 
 /// The upper bound of a count that has none.
 pub const UNBOUNDED: u32 = u32::MAX;
@@ -175,18 +176,18 @@ impl Exprs {
     pub fn new(work: Work) -> Self {
         let mut exprs = Self {
             work,
-            entries: Vec::with_capacity(512),
-            interned: HashTable::with_capacity(512),
-            members: Pool::default(),
-            edges: Pool::default(),
-            words: Pool::default(),
-            text: Pool::default(),
+            entries: Vec::with_capacity(1024),
+            interned: HashTable::with_capacity(1024),
+            members: Pool::with_capacity(256, 100),
+            edges: Pool::with_capacity(2048, 50),
+            words: Pool::with_capacity(64, 50),
+            text: Pool::with_capacity(1024, 50),
             automata: Vec::new(),
             unchecked_edges: FxHashMap::default(),
             after_lead_byte: FxHashMap::default(),
             endless: FxHashMap::default(),
-            clamped: FxHashMap::default(),
-            fingerprints: FxHashMap::default(),
+            clamped: table(100),
+            fingerprints: table(200),
             alphabet: Alphabet::complete(),
             detours: FxHashMap::default(),
             distances: FxHashMap::default(),
