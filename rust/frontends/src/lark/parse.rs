@@ -180,7 +180,10 @@ impl<'a> Parser<'a, '_> {
             if !name.is_terminal() && self.eat("{") { self.list(Self::name, "}")? } else { Vec::new() };
         if self.eat(".") {
             let _sign = self.eat("-") || self.eat("+");
-            self.count()?;
+            self.peek();
+            if self.cursor.take_while(|c| c.is_ascii_digit()).is_empty() {
+                return self.cursor.expected("a priority");
+            }
         }
         if self.peek() == Some(':') && self.cursor.rest().starts_with("::=") {
             return Fault::at(self.cursor.at..self.cursor.at + 3, "expected `:`; `::=` belongs to GBNF");
