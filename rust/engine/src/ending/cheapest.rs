@@ -2,6 +2,7 @@
 //!
 //! Each terminal is priced in tokens on its own. Tokens that span terminals can only make the whole cheaper.
 
+use std::collections::hash_map::Entry;
 use std::hash::BuildHasher;
 use std::ops::Add;
 
@@ -60,6 +61,13 @@ struct Way {
 }
 
 #[derive(Default)]
+struct Unsolved {
+    ways: SmallVec<[(Goal, Way); 16]>,
+    /// A goal was met again before it had a cost.
+    may_improve: bool,
+}
+
+#[derive(Default)]
 pub struct Cheapest {
     /// The text is absent where it is too long to price.
     terminals: FxHashMap<Expr, Option<(Cost, Option<Span>)>>,
@@ -70,6 +78,12 @@ pub struct Cheapest {
 }
 
 impl Cheapest {
+    /// Makes room for what a typical request needs, so that its steps are not spent on growing tables.
+    pub fn reserve(&mut self) {
+        self.goals.reserve(400);
+        self.terminals.reserve(100);
+    }
+
     pub fn terminal_cost(&mut self, tools: &mut Tools, terminal: Expr) -> Option<Cost> {
         if let Some(known) = self.terminals.get(&terminal) {
             return known.map(|known| known.0);
@@ -108,8 +122,12 @@ impl Cheapest {
     }
 
     fn best_after(&mut self, tools: &mut Tools, scan: ScanId) -> Option<(Cost, Item)> {
-        let items = SmallVec::<[Item; 4]>::from_slice(tools.parser.items_after(scan));
-        items.into_iter().filter_map(|item| Some((self.cost_from(tools, item)?, item))).min()
+        let mut best = None;
+        for index in 0..tools.parser.items_after(scan).len() {
+            let item = tools.parser.items_after(scan)[index];
+            best = best.into_iter().chain(self.cost_from(tools, item).map(|cost| (cost, item))).min();
+        }
+        best
     }
 
     pub fn cost(&mut self, tools: &mut Tools, state: &State) -> Option<Cost> {
@@ -190,42 +208,55 @@ impl Cheapest {
 
     /// Lists the unsolved goals that `goal` depends on, then relaxes them all until nothing improves.
     fn solve(&mut self, tools: &mut Tools, goal: Goal) -> Option<Cost> {
-        if !self.goals.contains_key(&goal) {
-            let mut unsolved = Vec::new();
-            self.discover(tools, goal, &mut unsolved);
-            let mut improved = true;
-            while std::mem::take(&mut improved) && tools.parser.exprs().work.spend(unsolved.len()) {
-                for &(goal, way) in &unsolved {
-                    let Some(cost) = self.way_cost(tools, way) else { continue };
-                    let best = self.goals.entry(goal).or_default();
-                    if best.is_none_or(|best| cost < best.0) {
-                        *best = Some((cost, way));
-                        improved = true;
-                    }
-                }
+        if let Some(known) = self.goals.get(&goal) {
+            return known.map(|best| best.0);
+        }
+        let mut unsolved = Unsolved::default();
+        self.discover(tools, goal, &mut unsolved);
+        while unsolved.may_improve && tools.parser.exprs().work.spend(unsolved.ways.len()) {
+            unsolved.may_improve = false;
+            for &(goal, way) in &unsolved.ways {
+                unsolved.may_improve |= self.relax(tools, goal, way);
             }
         }
         self.known(goal)
     }
 
-    /// Adds a goal's ways after those of the goals below it, so that one pass is enough where there is no
-    /// cycle.
-    fn discover(&mut self, tools: &mut Tools, goal: Goal, unsolved: &mut Vec<(Goal, Way)>) {
-        if self.goals.contains_key(&goal) || !tools.parser.exprs().work.spend(2) {
-            return;
-        }
-        self.goals.insert(goal, None);
+    /// Solves the goals below `goal` and then `goal` itself, which is all it takes where there is no cycle.
+    fn discover(&mut self, tools: &mut Tools, goal: Goal, unsolved: &mut Unsolved) {
+        match self.goals.entry(goal) {
+            Entry::Occupied(known) => return unsolved.may_improve |= known.get().is_none(),
+            Entry::Vacant(_) if !tools.parser.exprs().work.spend(2) => return,
+            Entry::Vacant(new) => new.insert(None),
+        };
         let ways = ways(tools.parser, goal);
         for way in &ways {
-            let rules = tools.parser.form.symbols(way.dot).filter_map(|symbol| match symbol {
-                Symbol::Rule(rule) | Symbol::Recall(rule) => Some(Goal::Rule(rule)),
-                _ => None,
-            });
-            for below in rules.chain(way.then.map(Goal::Finish)).collect::<SmallVec<[Goal; 4]>>() {
-                with_stack(|| self.discover(tools, below, unsolved));
+            let mut dot = way.dot;
+            while let Slot::Symbol(symbol) = tools.parser.form.slot(dot) {
+                if let Symbol::Rule(rule) | Symbol::Recall(rule) = symbol {
+                    with_stack(|| self.discover(tools, Goal::Rule(rule), unsolved));
+                }
+                dot = dot.next();
+            }
+            if let Some(item) = way.then {
+                with_stack(|| self.discover(tools, Goal::Finish(item), unsolved));
             }
         }
-        unsolved.extend(ways.into_iter().map(|way| (goal, way)));
+        for way in ways {
+            self.relax(tools, goal, way);
+            unsolved.ways.push((goal, way));
+        }
+    }
+
+    /// Takes `way` if it is the best so far.
+    fn relax(&mut self, tools: &mut Tools, goal: Goal, way: Way) -> bool {
+        let Some(cost) = self.way_cost(tools, way) else { return false };
+        let best = self.goals.entry(goal).or_default();
+        let is_better = best.is_none_or(|best| cost < best.0);
+        if is_better {
+            *best = Some((cost, way));
+        }
+        is_better
     }
 
     fn known(&self, goal: Goal) -> Option<Cost> {

@@ -47,6 +47,12 @@ impl Run {
             return None;
         }
         let state = exprs.carve(state).map_or(state, |(base, _)| base);
+        // A search has a state for each partial match, and there is no need to visit them.
+        if let Some((search, anything)) = exprs.opening_search(state) {
+            let (run, reach) = Self::find(exprs, search)?;
+            let (can_end, next_bytes) = (exprs.is_nullable(anything), Bytes::first_of(exprs, anything));
+            return Some((run, Reach { can_end, next_bytes, ..reach }));
+        }
         let second = busiest_target(exprs.edges(state))?;
         let third = busiest_target(exprs.edges(second))?;
         let narrow = Self {

@@ -92,6 +92,10 @@ impl Session {
             return known;
         }
         let Self { parser, vocabulary, named_tokens, steering, planner, .. } = self;
+        if steering.outlooks.is_empty() {
+            steering.outlooks.reserve(200);
+            steering.cheapest.reserve();
+        }
         let threads = planner.threads_reached(parser, vocabulary, origin);
         let mut outlook = Outlook { reserve: 0, slack: if threads.is_some() { UNBOUNDED } else { 0 } };
         let tools = &mut Tools { parser, vocabulary, named_tokens };

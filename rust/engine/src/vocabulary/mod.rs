@@ -9,6 +9,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use maskwright_grammar::Limits;
+use smallvec::SmallVec;
 
 use crate::Error;
 use cache::{Cache, Cached};
@@ -148,8 +149,11 @@ impl Vocabulary {
 
     /// The fewest tokens that spell `text`.
     pub(crate) fn spell(&self, text: &[u8]) -> Option<Vec<u32>> {
+        if let Some(token) = self.tokens_of(text).last() {
+            return Some(vec![token]);
+        }
         // By position: how many tokens spell the rest, the first of them, and where that one ends.
-        let mut best = vec![None; text.len() + 1];
+        let mut best = SmallVec::<[_; 32]>::from_elem(None, text.len() + 1);
         best[text.len()] = Some((0, 0, 0));
         for start in (0..text.len()).rev() {
             let options = self.trie.prefixes_of(&text[start..]).filter_map(|(token, len)| {

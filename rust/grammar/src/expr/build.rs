@@ -85,6 +85,7 @@ impl Exprs {
             return Expr::ANY_TEXT;
         }
         self.merge_classes(&mut members);
+        self.merge_counts(&mut members);
         self.set_of(members, Expr::NOTHING, Node::Or)
     }
 
@@ -99,6 +100,37 @@ impl Exprs {
             members.retain(|member| edges_of(*member).is_none());
             self.work.spend(set.ranges().len());
             members.push(self.class(&set));
+        }
+    }
+
+    /// Joins members that differ only in the count that they begin with, where the counts meet. Otherwise
+    /// `(.{1,63}x)+` would have a state for each set of places where an `x` has been.
+    fn merge_counts(&mut self, members: &mut Members) {
+        let counted = |member: Expr| {
+            let (head, tail) = if let Node::Concat(head, tail) = self.node(member) {
+                (head, tail)
+            } else {
+                (member, Expr::EMPTY)
+            };
+            let Node::Repeat { body, min, max } = self.node(head) else { return None };
+            Some(((body, tail), min, max))
+        };
+        let mut counts: SmallVec<[_; 8]> = members.iter().filter_map(|&member| counted(member)).collect();
+        let before = counts.len();
+        counts.sort_unstable();
+        counts.dedup_by(|next, kept| {
+            let meet = next.0 == kept.0 && next.1 <= kept.2.saturating_add(1);
+            if meet {
+                kept.2 = kept.2.max(next.2);
+            }
+            meet
+        });
+        if counts.len() < before {
+            members.retain(|member| counted(*member).is_none());
+            for ((body, tail), min, max) in counts {
+                let head = self.repeat(body, min, max);
+                members.push(self.concat(head, tail));
+            }
         }
     }
 

@@ -142,7 +142,8 @@ impl Exprs {
             | Node::Length { .. }
             | Node::Except { .. }
             | Node::Automaton { .. } => {
-                let too_large = if alphabet.writes_all(quoted) { FAR } else { UNBOUNDED };
+                let longest = times(ESCAPE, self.lengths(expr).max);
+                let too_large = if alphabet.writes_all(quoted) { longest } else { UNBOUNDED };
                 self.explore_detours(expr, quoted, too_large)
             }
         }

@@ -128,6 +128,27 @@ impl Exprs {
         Some((self.quoted(base), self.quoted(words)))
     }
 
+    /// If `expr` can begin with any run of nearly all characters, as a search does: that loop alone, and a
+    /// state that takes all that `expr` could after such a run. Both are quoted if `expr` is.
+    pub fn opening_search(&mut self, expr: Expr) -> Option<(Expr, Expr)> {
+        let quoted = if let Node::Quoted(value) = self.node(expr) { Some(value) } else { None };
+        let value = quoted.unwrap_or(expr);
+        let members =
+            if let Node::Or(members) = self.node(value) { &self.members[members] } else { &[value][..] };
+        let search = members.iter().find_map(|&member| {
+            let Node::Concat(head, _) = self.node(member) else { return None };
+            let Node::Repeat { body, min: 0, max: UNBOUNDED } = self.node(head) else { return None };
+            let Node::Class(edges) = self.node(body) else { return None };
+            let ascii = self.edges[edges].iter().map(|edge| (edge.hi + 1).min(0x80).saturating_sub(edge.lo));
+            (ascii.sum::<u32>() >= 120).then_some(head)
+        })?;
+        Some(if quoted.is_some() {
+            (self.quoted(search), self.quoted(Expr::ANY_TEXT))
+        } else {
+            (search, Expr::ANY_TEXT)
+        })
+    }
+
     /// Roughly, the characters of the loops that `expr` can end in. Where what follows `expr` can begin with
     /// one of them, a token may leave `expr` at nearly any byte.
     pub fn trailing_loop_characters(&mut self, expr: Expr) -> CharSet {
