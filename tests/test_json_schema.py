@@ -98,6 +98,21 @@ CASES = {
     ),
     "fractional multiples": ({"multipleOf": 0.07, "minimum": -1}, "0.21 -0.98 7 0.070", "0.1 -1.05 0.071"),
     "whole multiples": ({**INTEGER, "multipleOf": 0.35}, "0 -7 14", "1 0.7"),
+    "long step in a range": (
+        {**INTEGER, "multipleOf": 86400, "minimum": 10**9, "maximum": 10**11},
+        "1000080000 99999964800",
+        "999993600 1000080001 100000051200",
+    ),
+    "few multiples": (
+        {
+            "type": "number",
+            "allOf": [{"multipleOf": 6.75}, {"multipleOf": 9.5}],
+            "minimum": -600,
+            "maximum": 513,
+        },
+        "-513 0 256.5 513",
+        "-769.5 6.75 769.5",
+    ),
     "draft 4 bounds": ({**DRAFT4, "minimum": 1, "exclusiveMinimum": True}, "1.01", "1 1.0"),
     "siblings of a reference": (
         {"$ref": "#/$defs/a~1b", "minimum": 2, "$defs": {"a/b": INTEGER}},
@@ -316,6 +331,7 @@ LARGE = {
     "tagged union": lambda: ({"oneOf": [tagged(f"v{n}") for n in range(2000)]}, {"kind": "v7"}, {"kind": ""}),
     "product of one of": lambda: (choices_of_keys(40), {f"a{n}": 0 for n in range(40)}, {"a0": 0}),
     "long step": lambda: ({**INTEGER, "multipleOf": 0.123456789}, 123456789, 123456788),
+    "enum of arrays": lambda: ({"enum": [[n, n] for n in range(5000)]}, [7, 7], [7, 8]),
     "count": lambda: ({"minItems": 10**9}, 1, [1]),
     "undeclared keys": lambda: (AB, {f"k{n}": 0 for n in range(5000)}, []),
     "unique numbers": lambda: ({"uniqueItems": True}, [*range(1000)], [*range(1000), 500]),

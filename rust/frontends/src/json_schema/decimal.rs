@@ -62,17 +62,6 @@ impl Decimal {
         }
     }
 
-    /// The least integer above zero that this divides; itself if it has too many digits to tell.
-    pub fn least_whole_multiple(self) -> Self {
-        let (Ok(mut whole), false) = (self.digits.parse::<u64>(), self.is_integer()) else { return self };
-        for factor in [2, 5] {
-            for _ in self.exponent..0 {
-                whole /= if whole % factor == 0 { factor } else { 1 };
-            }
-        }
-        Self::parse(&whole.to_string())
-    }
-
     /// The ways in which JSON writers spell this number. The first has no exponent, if it is moderate.
     pub fn spellings(&self) -> Vec<String> {
         let sign = self.sign();

@@ -69,6 +69,7 @@ impl Reader<'_> {
         active: &mut Vec<&'c Cover>,
         case: &mut dyn FnMut(&mut Self, &[&Cover]) -> Formula,
     ) -> Result<Formula> {
+        self.exprs.work.spend(64 + active.len());
         self.pay()?;
         let Some((&cover, others)) = open.split_first() else { return Ok(case(self, active)) };
         active.push(cover);

@@ -6,7 +6,10 @@ use smallvec::SmallVec;
 
 use super::split::{Move, Moves, Split};
 use super::{History, Question, Solver};
-use crate::json_schema::formula::{Formula, List, Node, mentions};
+use crate::json_schema::formula::{Formula, List, Node, View, mentions};
+
+/// More options than this, as in an `enum` of arrays, are followed side by side and not as one formula.
+const MAX_JOINT_OPTIONS: usize = 256;
 
 /// Values that no schema in an array's formula tells apart, and how many of them are left.
 #[derive(Clone, Copy)]
@@ -22,8 +25,13 @@ impl Solver<'_> {
         let if_unique =
             self.rewrite(array, mentions::UNIQUE, &mut |_, atom| Formula::constant(atom.is_positive()));
         let either_way = self.rewrite(array, mentions::UNIQUE, &mut |_, _| Formula::FALSE);
-        let mut starts = SmallVec::new();
-        starts.extend((either_way != Formula::FALSE).then_some((either_way, false)));
+        let mut starts = match self.formulas.view(either_way) {
+            View::Any(options) if options.len() > MAX_JOINT_OPTIONS => {
+                options.into_iter().map(|option| (option, false)).collect()
+            }
+            _ if either_way == Formula::FALSE => SmallVec::new(),
+            _ => SmallVec::from_slice(&[(either_way, false)]),
+        };
         starts.extend((if_unique != either_way).then_some((if_unique, true)));
         starts
     }

@@ -8,7 +8,7 @@ use crate::json_schema::decimal::Decimal;
 use crate::json_schema::formula::{Formula, Kind};
 
 impl Solver<'_> {
-    /// The count, or `cap` if it is more. Arrays whose own items must differ may be counted too low.
+    /// The count, or `cap` if it is more. Arrays that have many options, or unique items, may be counted too low.
     pub fn count(&mut self, value: Formula, cap: u32) -> u32 {
         if !self.is_satisfiable(value) {
             return 0;

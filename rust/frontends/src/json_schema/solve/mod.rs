@@ -131,7 +131,7 @@ impl<'a> Solver<'a> {
             return known == Answer::Yes;
         }
         // Each level holds stack memory, which makes it worth many units.
-        if !self.spend(16) {
+        if !self.spend(32) {
             return false;
         }
         self.memory.answers.insert(question, Answer::NoSoFar);

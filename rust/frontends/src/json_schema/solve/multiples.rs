@@ -5,6 +5,8 @@ use maskwright_grammar::Automaton;
 use crate::json_schema::decimal::Decimal;
 
 const MAX_PLACES: u32 = 1000;
+const MAX_LISTED: f64 = 20_000.0;
+const SMALL_MODULUS: u64 = 1000;
 /// A remainder and a count of places share the 64 bits of a state.
 const PLACE_BITS: u32 = 10;
 
@@ -35,6 +37,7 @@ impl From<State> for u64 {
 
 impl Multiples {
     pub const START: u64 = 0;
+    pub const INTEGERS: Self = Self { modulus: 1, places: 0 };
 
     /// `None` if `step` has too many digits.
     pub fn of(step: &Decimal) -> Option<Self> {
@@ -42,6 +45,27 @@ impl Multiples {
         let modulus = step.digits.parse::<u64>().ok()?.checked_mul(scale)?;
         let places = (-step.exponent).max(0).try_into().ok()?;
         (modulus >> (64 - PLACE_BITS) == 0 && places <= MAX_PLACES).then_some(Self { modulus, places })
+    }
+
+    /// The least number that is a multiple of all `steps`, unless it has too many digits.
+    pub fn least_common(steps: &[Self]) -> Option<Decimal> {
+        let places = steps.iter().map(|step| step.places).max()?;
+        let common = steps.iter().try_fold(1i128, |common, step| {
+            let scaled = i128::from(step.modulus).checked_mul(10i128.checked_pow(places - step.places)?)?;
+            common.checked_mul(scaled / greatest_common_divisor(common, scaled))
+        })?;
+        Some(Decimal::parse(&format!("{common}e-{places}"))).filter(|common| Self::of(common).is_some())
+    }
+
+    /// The multiples from `low` to `high` and a few beyond, if their list is smaller than the automaton.
+    pub fn few_between(&self, low: f64, high: f64) -> Option<Vec<Decimal>> {
+        let Self { modulus, places } = *self;
+        let step = modulus as f64 / 10f64.powi(places as i32);
+        let (first, last) = ((low / step).floor() - 1.0, (high / step).ceil() + 1.0);
+        // Far from zero, floats could be off by more than a step.
+        let is_few = last - first < MAX_LISTED.min(modulus as f64) && first.abs().max(last.abs()) < 1e12;
+        let multiple = |factor| Decimal::parse(&format!("{}e-{places}", i128::from(modulus) * factor));
+        (is_few && modulus > SMALL_MODULUS).then(|| (first as i128..=last as i128).map(multiple).collect())
     }
 
     fn places_left(&self, state: State) -> u32 {
@@ -71,6 +95,10 @@ impl Multiples {
         };
         (next.places_read.is_none() || self.can_fill(next, self.places_left(next))).then_some(next)
     }
+}
+
+fn greatest_common_divisor(a: i128, b: i128) -> i128 {
+    if b == 0 { a } else { greatest_common_divisor(b, a % b) }
 }
 
 impl Automaton for Multiples {

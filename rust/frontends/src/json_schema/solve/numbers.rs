@@ -161,15 +161,34 @@ pub fn equal_to_any(exprs: &mut Exprs, values: &[Decimal]) -> Expr {
     exprs.or(&options)
 }
 
+/// What may follow the whole part. Bounded integers have a greatest length, which cuts searches short.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Places {
+    None,
+    Any,
+}
+
+impl Places {
+    fn fraction(self, exprs: &mut Exprs) -> Expr {
+        if self == Self::Any { any_fraction(exprs) } else { Expr::EMPTY }
+    }
+}
+
 /// The numbers whose order against `bound` is `wanted`.
-pub fn compared(exprs: &mut Exprs, bound: &Decimal, wanted: &dyn Fn(Ordering) -> bool) -> Expr {
-    let parts = [whole(exprs, 1, UNBOUNDED), any_fraction(exprs)];
+pub fn compared(
+    exprs: &mut Exprs,
+    bound: &Decimal,
+    allowed: Places,
+    wanted: &dyn Fn(Ordering) -> bool,
+) -> Expr {
+    let parts = [whole(exprs, 1, UNBOUNDED), allowed.fraction(exprs)];
     let any_size = exprs.sequence(&parts);
     let all_if = |order| if wanted(order) { any_size } else { Expr::NOTHING };
-    let unsigned = if bound.negative { all_if(Ordering::Greater) } else { by_size(exprs, bound, wanted) };
+    let unsigned =
+        if bound.negative { all_if(Ordering::Greater) } else { by_size(exprs, bound, allowed, wanted) };
     // Where zero is the least number, a minus could only lead to "-0", so it is not offered.
     let after_minus = if bound.negative || (bound.is_zero() && wanted(Ordering::Less)) {
-        by_size(exprs, bound, &|order| wanted(order.reverse()))
+        by_size(exprs, bound, allowed, &|order| wanted(order.reverse()))
     } else {
         all_if(Ordering::Less)
     };
@@ -179,7 +198,7 @@ pub fn compared(exprs: &mut Exprs, bound: &Decimal, wanted: &dyn Fn(Ordering) ->
 }
 
 /// The same for numbers without a sign, against the size of `bound`.
-fn by_size(exprs: &mut Exprs, bound: &Decimal, wanted: &dyn Fn(Ordering) -> bool) -> Expr {
+fn by_size(exprs: &mut Exprs, bound: &Decimal, allowed: Places, wanted: &dyn Fn(Ordering) -> bool) -> Expr {
     let keep = |order, expr| if wanted(order) { expr } else { Expr::NOTHING };
     // A digit other than the bound's decides the order, whatever `tail` follows.
     let choose = |exprs: &mut Exprs, lowest: u8, own: u8, if_same: Expr, tail: Expr| {
@@ -202,9 +221,10 @@ fn by_size(exprs: &mut Exprs, bound: &Decimal, wanted: &dyn Fn(Ordering) -> bool
             exprs.or(&[going_on, if index > 0 { keep(Ordering::Less, Expr::EMPTY) } else { Expr::NOTHING }]);
     }
     let without_fraction = if places.is_empty() { Ordering::Equal } else { Ordering::Less };
-    let options = [after_point(exprs, rest), keep(without_fraction, Expr::EMPTY)];
+    let with_fraction = if allowed == Places::Any { after_point(exprs, rest) } else { Expr::NOTHING };
+    let options = [with_fraction, keep(without_fraction, Expr::EMPTY)];
     rest = exprs.or(&options);
-    let (fraction, length) = (any_fraction(exprs), whole_digits.len() as u32);
+    let (fraction, length) = (allowed.fraction(exprs), whole_digits.len() as u32);
     for (left, own) in (0..).zip(whole_digits.bytes().rev()) {
         let free = digits(exprs, left, left);
         let tail = exprs.concat(free, fraction);

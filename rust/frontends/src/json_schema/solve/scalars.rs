@@ -5,7 +5,8 @@ use std::collections::VecDeque;
 use maskwright_grammar::{Expr, Span, UNBOUNDED, with_stack};
 use smallvec::SmallVec;
 
-use super::{Solver, numbers};
+use super::numbers::{self, Places};
+use super::{Multiples, Solver};
 use crate::json_schema::decimal::Decimal;
 use crate::json_schema::formula::{Formula, Kind, List, Node, View};
 use crate::json_schema::texts::Text;
@@ -89,13 +90,40 @@ impl Solver<'_> {
             }
             Node::Integer if positive => numbers::integer(exprs),
             Node::Integer => numbers::fractional(exprs),
-            Node::Above { bound, or_equal } => numbers::compared(exprs, &decimal(bound), &|order| {
-                (order.is_gt() || (or_equal && order.is_eq())) == positive
-            }),
+            Node::Above { .. } => self.bounded(atom, positive, Places::Any),
             Node::MultipleOf(step) => numbers::multiples(exprs, &decimal(step), positive),
             _ if kind == Kind::Number => numbers::any_number(exprs),
             _ => Expr::ANY_TEXT,
         }
+    }
+
+    fn bounded(&mut self, atom: Node, positive: bool, places: Places) -> Expr {
+        let Node::Above { bound, or_equal } = atom else { return Expr::NOTHING };
+        numbers::compared(self.exprs, &Decimal::parse(&self.formulas.texts[bound]), places, &|order| {
+            (order.is_gt() || (or_equal && order.is_eq())) == positive
+        })
+    }
+
+    /// One language for all the steps that `parts` ask for, which is a list where their bounds leave few.
+    fn common_multiples(&mut self, parts: &[Formula], is_integer: bool) -> Option<Language> {
+        let (mut steps, mut low, mut high) = (Vec::new(), f64::NEG_INFINITY, f64::INFINITY);
+        let texts = &self.formulas.texts;
+        for &part in parts {
+            match (self.formulas.node(part), part.is_positive()) {
+                (Node::MultipleOf(step), true) => steps.push(Multiples::of(&Decimal::parse(&texts[step]))?),
+                (Node::Above { bound, .. }, true) => low = low.max(texts[bound].parse().ok()?),
+                (Node::Above { bound, .. }, false) => high = high.min(texts[bound].parse().ok()?),
+                _ => {}
+            }
+        }
+        if is_integer && !steps.is_empty() {
+            steps.push(Multiples::INTEGERS);
+        }
+        let step = Multiples::least_common(&steps)?;
+        Some(match Multiples::of(&step)?.few_between(low, high) {
+            Some(values) => Language { words: self.spelled(&values), others: Expr::NOTHING },
+            None => Language::of(numbers::multiples(self.exprs, &step, true)),
+        })
     }
 
     /// The strings that spell a `number`, or else those that do not.
@@ -116,8 +144,11 @@ impl Solver<'_> {
         if kind == Kind::String {
             return values;
         }
-        let decimals = self.decimals(values);
-        let spellings = decimals.iter().flat_map(Decimal::spellings);
+        self.spelled(&self.decimals(values))
+    }
+
+    fn spelled(&mut self, numbers: &[Decimal]) -> Span {
+        let spellings = numbers.iter().flat_map(Decimal::spellings);
         let words = spellings.map(|spelling| self.formulas.texts.intern(&spelling)).collect();
         self.store_words(words)
     }
@@ -144,13 +175,17 @@ impl Solver<'_> {
         let is_integer =
             parts.iter().any(|&part| part.is_positive() && self.formulas.node(part) == Node::Integer);
         let (mut languages, mut excluded) = (SmallVec::<[Language; 4]>::new(), List::new());
+        let is_bounded = parts.iter().any(|&part| matches!(self.formulas.node(part), Node::Above { .. }));
+        let multiples = self.common_multiples(parts, is_integer);
+        languages.extend(multiples);
         for &part in parts {
             match self.formulas.node(part) {
                 Node::Size(count) if part.is_positive() => min = min.max(count),
                 Node::Size(count) => max = max.min(count - 1),
-                Node::MultipleOf(step) if is_integer => {
-                    let step = Decimal::parse(&self.formulas.texts[step]).least_whole_multiple();
-                    languages.push(Language::of(numbers::multiples(self.exprs, &step, part.is_positive())));
+                Node::MultipleOf(_) if multiples.is_some() && part.is_positive() => {}
+                Node::Integer if is_bounded && part.is_positive() => {}
+                bound @ Node::Above { .. } if is_integer => {
+                    languages.push(Language::of(self.bounded(bound, part.is_positive(), Places::None)));
                 }
                 Node::Listed(_) if !part.is_positive() => excluded.push(!part),
                 _ => languages.push(self.language(kind, part)),
@@ -207,6 +242,9 @@ impl Solver<'_> {
         while let Some((prefix, state)) = prefixes.pop_front() {
             texts.extend(self.exprs.is_nullable(state).then(|| prefix.clone()));
             let edges = self.exprs.edges(state).to_vec();
+            if edges.iter().any(|edge| edge.to == state) {
+                return None;
+            }
             // No state is a dead end, so each prefix stands for at least one text.
             let onward = edges.iter().map(|edge| (edge.hi - edge.lo + 1) as usize).sum::<usize>();
             if texts.len() + prefixes.len() + onward > limit || !self.spend(onward * (2 + prefix.len() / 16))
