@@ -8,14 +8,14 @@ PATTERN = "[a-w ]*[aeiou][a-w ]{12}"
 
 
 @contextlib.contextmanager
-def too_little_work(vocabulary):
+def too_little_work(vocabulary, **options):
     """Grammars that are made inside get just enough `step_work` to start a matcher of `PATTERN`."""
     limits = mw.set_limits()
     try:
         for power in range(30):
             mw.set_limits(step_work=2**power)
             with contextlib.suppress(mw.LimitError):
-                mw.Matcher(mw.Grammar.regex(PATTERN), vocabulary)
+                mw.Matcher(mw.Grammar.regex(PATTERN), vocabulary, **options)
                 break
         yield
     finally:

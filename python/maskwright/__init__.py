@@ -50,7 +50,7 @@ __all__ = [
     "zero_or_more",
 ]
 
-_HOSTS = ("llama_cpp", "transformers")
+_HOSTS = ("llama_cpp", "transformers", "vllm")
 
 
 def __getattr__(name: str) -> _ModuleType:

@@ -6,6 +6,9 @@ import pickle
 class Error(Exception):
     """The root of every maskwright exception."""
 
+    results: list[object]
+    """Only where a batch call raised it: what each row gave, or that row's own exception."""
+
 
 class GrammarError(Error, ValueError):
     """A grammar has a syntax error, uses what cannot be enforced, or matches nothing."""

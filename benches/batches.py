@@ -1,0 +1,162 @@
+"""Times the batch calls beside llguidance's and XGrammar's, with the Llama 3 vocabulary.
+
+    python benches/batches.py CASES
+
+CASES holds MaskBench's schemas, one JSON object a line with "grammar" and "accept", compressed with xz.
+Each sequence has its own schema, which no engine has stepped through before, and follows a valid instance.
+Compiling is not timed. Schemas that are long or constrain strings are left out: XGrammar can take minutes to
+compile them.
+"""
+
+import argparse
+import functools
+import itertools
+import json
+import lzma
+import os
+import random
+import re
+import time
+
+import llguidance
+import llguidance.numpy
+import llguidance.tiktoken
+import torch
+import xgrammar
+from llama_models.llama3.tokenizer import Tokenizer
+
+import maskwright as mw
+
+ENCODING = Tokenizer.get_instance().model
+EOS = 128_009
+TOKENS = [ENCODING.decode_single_token_bytes(token) for token in range(128_000)] + [None] * 256
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+STEPS = 32
+LONGEST_SCHEMA = 1200
+SLOW_TO_COMPILE = re.compile(r'"(m(in|ax)Length|pattern|patternProperties|format|maxItems)"')
+
+
+class Maskwright:
+    def __init__(self):
+        self.vocabulary = mw.Vocabulary(TOKENS, eos=[EOS])
+
+    def start(self, schema):
+        return mw.Matcher(mw.Grammar.json_schema(schema), self.vocabulary)
+
+    def takes(self, schema, tokens):
+        return self.start(schema).validate(tokens) == len(tokens)
+
+    def calls(self, matchers, mask, threads):
+        fill = functools.partial(mw.fill_masks, matchers, mask, threads=threads)
+        return fill, functools.partial(mw.accept_tokens, matchers, threads=threads)
+
+
+class LLGuidance:
+    def __init__(self):
+        self.tokenizer = llguidance.tiktoken.lltokenizer_from_encoding(ENCODING, eos_token=EOS)
+
+    def start(self, schema):
+        return llguidance.LLMatcher(self.tokenizer, llguidance.grammar_from("json", schema), log_level=0)
+
+    def takes(self, schema, tokens):
+        return self.start(schema).validate_tokens(tokens) == len(tokens)
+
+    def calls(self, matchers, mask, threads):
+        executor = llguidance.LLExecutor(threads)
+        rows = [(matcher, row) for row, matcher in enumerate(matchers)]
+        return (
+            functools.partial(llguidance.numpy.fill_next_token_bitmask_par, executor, rows, mask),
+            lambda tokens: llguidance.numpy.consume_token_par(
+                executor, list(zip(matchers, tokens, strict=True))
+            ),
+        )
+
+
+class XGrammar:
+    def __init__(self):
+        info = xgrammar.TokenizerInfo([token or b"" for token in TOKENS], stop_token_ids=[EOS])
+        self.compiler = xgrammar.GrammarCompiler(info, max_threads=CORES)
+
+    def start(self, schema):
+        return xgrammar.GrammarMatcher(self.compiler.compile_json_schema(schema, strict_mode=False))
+
+    def takes(self, schema, tokens):
+        return all(map(self.start(schema).accept_token, tokens))
+
+    def calls(self, matchers, mask, threads):
+        batch = xgrammar.BatchGrammarMatcher(threads)
+        fill = functools.partial(batch.batch_fill_next_token_bitmask, matchers, torch.from_numpy(mask))
+        return fill, functools.partial(batch.batch_accept_token, matchers)
+
+
+def usable_cases(path, engines):
+    """Schemas in a seeded order, each with the first tokens of an instance that all engines accept."""
+    with lzma.open(path, "rt", encoding="utf-8") as file:
+        lines = file.readlines()
+    random.Random(0).shuffle(lines)
+    for case in map(json.loads, lines):
+        schema = json.dumps(case["grammar"])
+        if not case["accept"] or len(schema) > LONGEST_SCHEMA or SLOW_TO_COMPILE.search(schema):
+            continue
+        tokens = ENCODING.encode_ordinary(case["accept"][0])[:STEPS]
+        try:
+            if len(tokens) == STEPS and all(engine.takes(schema, tokens) for engine in engines):
+                yield schema, tokens
+        except (ValueError, RuntimeError):
+            continue
+
+
+def rates(engine, cases, threads):
+    """Masks a second, and accepted tokens a second."""
+    mask = mw.new_mask(len(cases), TOKENS)
+    fill, accept = engine.calls([engine.start(schema) for schema, _ in cases], mask, threads)
+    filling = accepting = 0.0
+    for step in range(STEPS):
+        tokens = [instance[step] for _, instance in cases]
+        began = time.perf_counter()
+        fill()
+        filled = time.perf_counter()
+        verdicts = accept(tokens)
+        accepting += time.perf_counter() - filled
+        filling += filled - began
+        assert all(verdicts)
+    return len(cases) * STEPS / filling, len(cases) * STEPS / accepting
+
+
+def costly_rate(sequences, threads):
+    """First masks a second, of patterns that each have their own class of characters."""
+    vocabulary, choose = mw.Vocabulary(TOKENS, eos=[EOS]), random.Random(0).sample
+    classes = ["".join(choose("abcdefghijklmnopqrstuvwxyz ", 20)) for _ in range(sequences)]
+    matchers = [mw.Matcher(mw.Grammar.regex(f"([{letters}]{{1,9}}[,.])+"), vocabulary) for letters in classes]
+    mask = mw.new_mask(sequences, vocabulary)
+    began = time.perf_counter()
+    mw.fill_masks(matchers, mask, threads=threads)
+    return sequences / (time.perf_counter() - began)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("cases")
+    parser.add_argument("--sequences", type=int, default=256)
+    arguments = parser.parse_args()
+
+    peers = {"llguidance": LLGuidance(), "XGrammar": XGrammar()}
+    usable = usable_cases(arguments.cases, [Maskwright(), *peers.values()])
+    cases = list(itertools.islice(usable, arguments.sequences))
+    print(f"{len(cases)} sequences, {STEPS} steps\n")
+    print("| threads | engine | masks a second | accepts a second | maskwright's masks, times as many |")
+    print("|---|---|---|---|---|")
+    for threads in sorted({1, CORES}):
+        # A new vocabulary, whose cache holds nothing from the runs before.
+        engines = {"maskwright": Maskwright(), **peers}
+        results = {name: rates(engine, cases, threads) for name, engine in engines.items()}
+        for name, (masks, accepts) in results.items():
+            ratio = results["maskwright"][0] / masks
+            print(f"| {threads} | {name} | {masks:,.0f} | {accepts:,.0f} | {ratio:.1f} |")
+
+    one, two = (max(costly_rate(arguments.sequences, threads) for _ in range(3)) for threads in (1, 2))
+    print(f"\nCostly masks a second: {one:,.0f} on one thread, {two:,.0f} on two, {two / one:.2f} times")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,26 @@
+"""What the SGLang back end and the vLLM processor share."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._tokenizers import transformers_backends
+from .._vocabulary import Vocabulary
+
+
+def read_vocabulary(tokenizer: Any, width: int, eos: int | Iterable[int] | None) -> Vocabulary:
+    """One id for each of `width` logits. It ends at `eos` and at the tokenizer's own EOS, as servers do."""
+    table = transformers_backends.read_tokenizer(tokenizer)
+    table.resize(width)
+    ends = {*table.eos, *([eos] if isinstance(eos, int) else eos or ())}
+    return Vocabulary._from_table(table, sorted(token for token in ends if token < width) or None)
+
+
+def allow_only_eos(rows: NDArray[np.int32], vocabulary: Vocabulary) -> None:
+    """For a request that has failed. A row that allows nothing would stop the sampler for all requests."""
+    words = rows.view(np.uint32)
+    words[...] = 0
+    for token in vocabulary.eos:
+        words[..., token >> 5] |= np.uint32(1 << (token & 31))
