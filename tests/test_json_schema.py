@@ -51,6 +51,11 @@ CASES = {
         '{"a":1,"b":1} {"b":1,"a":1}',
         '{"a":1} {"a":1,"a":1}',
     ),
+    "some value must fail": (
+        {"type": "object", "propertyNames": {"pattern": "^[a-z]$"}, "not": {"additionalProperties": INTEGER}},
+        '{"a":1,"z":""}',
+        '{} {"a":1}',
+    ),
     "dependencies": (
         {**DRAFT7, **AB, "dependencies": {"b": ["a"], "c": {"required": ["b"]}}},
         '{"a":1,"b":""} {"a":1,"b":"","c":0}',

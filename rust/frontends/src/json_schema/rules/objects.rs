@@ -100,7 +100,11 @@ impl Writer<'_> {
                 Key::Named(index) => {
                     let name = plan.named[index as usize].name;
                     let can_wait = missing.is_some() && index >= plan.ordered;
-                    let is_needed = missing == Some(index) || (needs.names.contains(&name) && !can_wait);
+                    let helps = needs.names.contains(&name) && !can_wait && {
+                        let moves = self.solver.moves_by(&plan, state, key);
+                        !moves.iter().all(|step| self.solver.is_idle(&plan, state, index, step.rest))
+                    };
+                    let is_needed = missing == Some(index) || helps;
                     let parts = [self.key_terminal(name), Part::Rule(Goal::Member(id, key))];
                     self.add(&parts, !is_needed && tries_left == 0);
                     tries_left = tries_left.saturating_sub(1);
@@ -122,11 +126,13 @@ impl Writer<'_> {
         let OpenObject { state, is_doubtful } = self.tables.objects[id as usize];
         let plan = self.solver.plan(state.plan);
         for step in self.solver.moves_by(&plan, state, key) {
+            let is_detour = !self.solver.formulas.holds_when_empty(step.rest)
+                && matches!(key, Key::Named(index) if self.solver.is_idle(&plan, state, index, step.rest));
             let after = self.solver.after_member(&plan, state, key, step.rest);
             let more = Part::Rule(Goal::MoreMembers(self.object_id(after, is_doubtful)));
             self.add(
                 &[Part::Symbol(self.punctuation.colon), Part::Rule(Goal::Value(step.value)), more],
-                false,
+                is_detour,
             );
         }
     }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::completion::Spare;
-use super::plan::Plan;
+use super::plan::{Named, Plan};
 use super::split::{Move, Moves};
 use super::{History, Solver};
 use crate::json_schema::formula::{Formula, Kind, Node, View, mentions};
@@ -147,6 +147,12 @@ impl Solver<'_> {
             );
         }
         moves
+    }
+
+    /// Whether a member with the named key `index` that leaves `rest` does no more than its absence would.
+    pub fn is_idle(&mut self, plan: &Plan, state: ObjectState, index: u32, rest: Formula) -> bool {
+        let Named { name, is_required, .. } = plan.named[index as usize];
+        !is_required && rest == self.without_keys(state.rest, mentions::name(name), &|other| other == name)
     }
 
     /// The state after `key` and a value that leaves `rest`.
