@@ -116,3 +116,38 @@ def smollm2_llama(smollm2_gguf):
     llm = Llama(str(smollm2_gguf), n_ctx=1024, n_threads=1, n_threads_batch=1, verbose=False)
     with contextlib.closing(llm):
         yield llm
+
+
+@pytest.fixture(scope="session", params=["transformers", "llama.cpp"])
+def smollm2_model(request):
+    """SmolLM2-135M-Instruct as a `maskwright.Model`, on each host."""
+    fixture = request.getfixturevalue
+    if request.param == "transformers":
+        return mw.Model.from_transformers(fixture("smollm2"), fixture("smollm2_tokenizer"))
+    return mw.Model.from_llama_cpp(fixture("smollm2_llama"))
+
+
+@pytest.fixture(scope="session")
+def mistral_tokenizer(tmp_path_factory):
+    """Mistral's first SentencePiece model, as a transformers tokenizer."""
+    with _skip_if_missing():
+        from transformers import LlamaTokenizer
+
+        source = assets.mistral_file("tokenizer.model.v1")
+
+    folder = tmp_path_factory.mktemp("mistral")
+    (folder / "tokenizer.model").write_bytes(source.read_bytes())
+    return LlamaTokenizer.from_pretrained(folder, add_bos_token=True)
+
+
+@pytest.fixture(scope="session", params=["mistral", "smollm2"])
+def tiny_tokenizer(request):
+    return request.getfixturevalue(f"{request.param}_tokenizer")
+
+
+@pytest.fixture
+def tiny(tiny_tokenizer):
+    """A tiny model that can be told what to write, with a SentencePiece and with a byte-level tokenizer."""
+    from tiny_model import TinyModel
+
+    return TinyModel(tiny_tokenizer)

@@ -1,26 +1,48 @@
 """Exact, fast constrained decoding: which tokens a language model may write under a grammar."""
 
 import importlib as _importlib
-from types import ModuleType as _ModuleType
+import typing as _typing
 
 from ._compose import capture, one_or_more, optional, repeat, rule, select, special, substring, zero_or_more
-from ._errors import BudgetError, Error, GrammarError, LimitError, VocabularyError
+from ._errors import (
+    BudgetError,
+    BudgetWarning,
+    EndpointError,
+    Error,
+    GrammarError,
+    LimitError,
+    PromptError,
+    VocabularyError,
+)
 from ._free_text import Tool, gen, reasoning, text
 from ._grammar import Grammar, GrammarWarning
 from ._masks import apply_mask, new_mask
 from ._native import Matcher, __version__, accept_tokens, fill_draft_masks, fill_masks, set_limits
+from ._template import template
 from ._tool_calls import ToolCall, ToolReply, parse_tool_calls, tool_calls
 from ._tool_formats import ToolFormat
 from ._vocabulary import Vocabulary
 
+if _typing.TYPE_CHECKING:
+    from . import chat
+    from ._model.model import Model, load
+    from ._model.result import Result
+    from ._model.state import State
+
 __all__ = [
     "BudgetError",
+    "BudgetWarning",
+    "EndpointError",
     "Error",
     "Grammar",
     "GrammarError",
     "GrammarWarning",
     "LimitError",
     "Matcher",
+    "Model",
+    "PromptError",
+    "Result",
+    "State",
     "Tool",
     "ToolCall",
     "ToolFormat",
@@ -31,9 +53,11 @@ __all__ = [
     "accept_tokens",
     "apply_mask",
     "capture",
+    "chat",
     "fill_draft_masks",
     "fill_masks",
     "gen",
+    "load",
     "new_mask",
     "one_or_more",
     "optional",
@@ -45,16 +69,24 @@ __all__ = [
     "set_limits",
     "special",
     "substring",
+    "template",
     "text",
     "tool_calls",
     "zero_or_more",
 ]
 
-_HOSTS = ("llama_cpp", "transformers", "vllm")
+_LAZY_MODULES = ("chat", "llama_cpp", "transformers", "vllm")
+_IN_MODEL = ("Model", "Result", "State", "load")
 
 
-def __getattr__(name: str) -> _ModuleType:
-    # A host takes seconds to import, and may not be installed.
-    if name in _HOSTS:
+def __getattr__(name: str) -> _typing.Any:
+    # A host takes seconds to import, and may not be installed. A server that only masks needs no `Model`.
+    if name in _LAZY_MODULES:
         return _importlib.import_module(f".{name}", __name__)
+    if name in _IN_MODEL:
+        return getattr(_importlib.import_module("._model.model", __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -107,7 +107,8 @@ class Vocabulary:
             raise VocabularyError(
                 "the tokenizer names no token that ends generation; pass its id as eos=[...]"
             )
-        return cls(table.tokens, eos=eos, special=table.special, encode=table.encode)
+        special = table.names_of_markers(_id_tuple(eos)) | table.special
+        return cls(table.tokens, eos=eos, special=special, encode=table.encode)
 
     @property
     def eos(self) -> list[int]:

@@ -74,6 +74,12 @@ class Table:
         named = self.eos or [self.special[name] for name in END_OF_TEXT if name in self.special]
         return list(dict.fromkeys(named + self.find(end_of_turn)))
 
+    def names_of_markers(self, ids: Collection[int]) -> dict[str, int]:
+        """Those of `ids` that the source has as text such as `<|im_end|>`. As EOS they keep only a name."""
+        texts = {token: self.tokens[token] or b"" for token in ids if 0 <= token < len(self.tokens)}
+        markers = {token: text for token, text in texts.items() if (text[:1], text[-1:]) == (b"<", b">")}
+        return {text.decode(errors="replace"): token for token, text in markers.items()}
+
     def find(self, spellings: Collection[str]) -> list[int]:
         """The ids with these spellings. Many files mark their control tokens as text, so those count too."""
         texts = {spelling.encode() for spelling in spellings}.intersection(self.tokens)

@@ -1,0 +1,53 @@
+"""Chat templates in Jinja. They come with downloaded models, so they run in a sandbox."""
+
+import datetime
+import functools
+import json
+from typing import Any, NoReturn
+
+try:
+    import jinja2
+    import jinja2.ext
+    import jinja2.parser
+    import jinja2.sandbox
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        "a chat template in Jinja needs jinja2: install maskwright with its [chat] extra", name=error.name
+    ) from error
+
+from .._errors import PromptError
+
+
+def render(source: str, variables: dict[str, Any]) -> str:
+    try:
+        return _compile(source).render(variables)
+    except jinja2.TemplateSyntaxError as error:
+        raise PromptError(f"the chat template has an error in line {error.lineno}: {error}") from None
+    except Exception as error:  # A template is a program, and can fail as any other.
+        raise PromptError(f"the chat template failed: {error}") from error
+
+
+class _GenerationTag(jinja2.ext.Extension):
+    """`{% generation %}` marks the assistant's text for training, and changes nothing here."""
+
+    tags = {"generation"}  # noqa: RUF012
+
+    def parse(self, parser: jinja2.parser.Parser) -> list[jinja2.nodes.Node]:
+        next(parser.stream)
+        return parser.parse_statements(("name:endgeneration",), drop_needle=True)
+
+
+@functools.lru_cache(maxsize=32)
+def _compile(source: str) -> jinja2.Template:
+    """With the settings and helpers that transformers has, since templates are written for those."""
+    environment = jinja2.sandbox.ImmutableSandboxedEnvironment(
+        trim_blocks=True, lstrip_blocks=True, extensions=[jinja2.ext.loopcontrols, _GenerationTag]
+    )
+    environment.filters["tojson"] = functools.partial(json.dumps, ensure_ascii=False)
+    environment.globals["raise_exception"] = _refuse
+    environment.globals["strftime_now"] = lambda pattern: datetime.datetime.now().strftime(pattern)
+    return environment.from_string(source)
+
+
+def _refuse(message: str) -> NoReturn:
+    raise jinja2.TemplateError(message)

@@ -1,0 +1,172 @@
+"""How a program runs one top-level part."""
+
+import dataclasses
+import functools
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+from .. import _graph
+from .._compose import capture
+from .._errors import BudgetError, GrammarError
+from .._free_text import FreeText, Tool, free_text
+from .._grammar import Grammar
+from .._native import Matcher
+from .draft import Draft, Task, allowed_by
+from .progress import Progress
+from .result import uncaptured
+from .tools import Watcher, called_tool
+
+CallTool = Callable[[Any, Progress], Progress]
+
+# The names of the program's own captures.
+_BODY = "\0body"
+_WHOLE = "\0whole"
+
+
+def run(progress: Progress, part: Grammar, call_tool: CallTool) -> Progress:
+    match part._kind:
+        case "literal":
+            return progress.with_text(part._arguments[0])
+        case "special":
+            return progress.with_prompt(progress.prompt.add_token(_special_token(progress, part)))
+        case "gen":
+            return _run_gen(progress, part, call_tool)
+        case "text" if part._arguments[0]["stops"]:
+            # The marker stays, so EOS cannot end it.
+            task = Task(_open_ended(part), _budget(progress, part._arguments[0]), is_done=_is_complete)
+            progress, draft = progress.write(task)
+            return progress.with_text(str(draft.matcher.captures[_WHOLE]))
+        case "text":
+            task = Task(part, _budget(progress, part._arguments[0]))
+        case _:
+            refuse_tools(part)
+            task = _closed_task(part, progress.options.budget)
+    progress, draft = progress.write(task)
+    return progress.with_draft(draft)
+
+
+def refuse_tools(grammar: Grammar) -> None:
+    for part, _ in _graph.flatten(grammar):
+        if part._tools:
+            raise GrammarError(
+                f"{part._arguments[0]['place']}: tools run only in a gen that is a top-level part of a "
+                "program, as in model + prompt + gen(tools=...)"
+            )
+
+
+def _closed_task(grammar: Grammar, max_tokens: int | None) -> Task:
+    """In the middle of a text a model hardly ever writes EOS. It goes on with what follows the part."""
+    # Every quote can be empty, which is not what is meant when the model would begin with other words.
+    needs_text = uncaptured(grammar)._kind == "substring"
+    return Task(
+        grammar,
+        max_tokens,
+        may_leave=lambda draft: _is_complete(draft) and not (needs_text and not draft.data),
+    )
+
+
+def _is_complete(draft: Draft) -> bool:
+    return draft.matcher.can_end
+
+
+def _budget(progress: Progress, spec: FreeText) -> int | None:
+    return progress.options.budget if spec["max_tokens"] is None else progress.options.max_tokens
+
+
+def _special_token(progress: Progress, part: Grammar) -> int:
+    vocabulary = progress.writer.tokenizer.vocabulary
+    return int(allowed_by(Matcher(part, vocabulary), vocabulary).argmax())
+
+
+def _open_ended(part: Grammar) -> Grammar:
+    """A model writes its stop in the token that it knows, such as `",`, so anything may follow."""
+    return capture(part, _WHOLE) + _any_text()
+
+
+@functools.cache
+def _any_text() -> Grammar:
+    return Grammar.regex("(?s).*")
+
+
+def _run_gen(progress: Progress, part: Grammar, call_tool: CallTool) -> Progress:
+    spec: FreeText = part._arguments[0]
+    start = len(str(progress.prompt))
+    if part._tools:
+        progress = _run_with_tools(progress, spec, part._tools, call_tool)
+    else:
+        progress, draft = progress.write(_gen_task(spec, _budget(progress, spec)))
+        progress = progress.with_text(_body(draft, spec))
+    if spec["name"] is None:
+        return progress
+    text = str(progress.prompt)[start:]
+    return progress.with_captures({spec["name"]: [text] if spec["append"] else text})
+
+
+def _gen_task(spec: FreeText, budget: int | None) -> Task:
+    grammar = free_text("gen", **{**spec, "name": _BODY, "append": False})
+    pattern = _any_text() if spec["regex"] is None else Grammar.regex(spec["regex"])
+
+    def is_satisfied(draft: Draft) -> bool:
+        return draft.text.encode() == draft.data and pattern.matches(draft.text)
+
+    def is_at_limit(draft: Draft) -> bool:
+        limit = spec["max_tokens"]
+        return limit is not None and len(draft.tokens) >= limit and is_satisfied(draft)
+
+    if not _has_stop(spec):
+        return dataclasses.replace(_closed_task(grammar, budget), is_done=is_at_limit)
+    return Task(
+        _open_ended(grammar),
+        budget,
+        is_done=lambda draft: _is_complete(draft) or is_at_limit(draft),
+        may_end=is_satisfied,
+    )
+
+
+def _has_stop(spec: FreeText) -> bool:
+    return bool(spec["stops"]) or spec["stop_regex"] is not None
+
+
+def _body(draft: Draft, spec: FreeText) -> str:
+    return str(draft.matcher.captures[_BODY]) if _has_stop(spec) and _is_complete(draft) else draft.text
+
+
+def _run_with_tools(
+    progress: Progress, spec: FreeText, tools: tuple[Tool, ...], call_tool: CallTool
+) -> Progress:
+    """The model's tokens count towards the limit, in calls too. What a tool adds does not."""
+    if spec["regex"] is not None:
+        raise GrammarError(
+            f"{spec['place']}: a regex cannot hold for what a tool writes; give one or the other"
+        )
+    left = min(limit for limit in (spec["max_tokens"], _budget(progress, spec)) if limit is not None)
+    while left > 0:
+        watcher = Watcher(tools)
+        progress, draft = progress.write(watcher.watching(_gen_task({**spec, "max_tokens": left}, None)))
+        body, sighting = _body(draft, spec).encode(), watcher.find(draft.data)
+        if sighting is None or sighting.end > len(body):
+            return progress.with_text(body.decode())
+        left -= _tokens_before(draft, sighting.end if sighting.is_whole else sighting.start)
+        progress = progress.with_text(body[: sighting.start].decode())
+        if sighting.is_whole:
+            call = body[sighting.start : sighting.end].decode()
+            captures = Matcher(sighting.grammar, draft.vocabulary, prefix=call).captures
+            progress = progress.with_text(call).with_captures(captures)
+        else:
+            try:
+                progress, draft = progress.write(_closed_task(sighting.grammar, left + 1))
+            except BudgetError:
+                break
+            left -= len(draft.tokens)
+            progress = progress.with_draft(draft)
+        tool, captures = called_tool(tools, progress.captures)
+        progress = call_tool(tool.function, dataclasses.replace(progress, captures=captures))
+    return progress
+
+
+def _tokens_before(draft: Draft, offset: int) -> int:
+    """How many of the draft's tokens begin within the first `offset` bytes of its text."""
+    lengths = (len(draft.vocabulary[token] or b"") for token in draft.tokens[:-1])
+    starts = itertools.accumulate(lengths, initial=0)
+    return sum(max(start - draft.overlap, 0) < offset for start in starts)

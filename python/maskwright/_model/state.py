@@ -1,0 +1,104 @@
+"""A program's state, as users see it."""
+
+import copy
+import dataclasses
+from collections.abc import Iterable
+from typing import Any
+
+from .._chat.conversation import Messages
+from .._errors import GrammarError, PromptError
+from .._grammar import Grammar, as_grammar, checked_text
+from . import parts
+from .progress import Progress
+from .prompt import Prompt
+from .result import uncaptured
+from .trace import Trace
+
+
+class State:
+    """The text of a program so far, and what it has captured. It is immutable, so any state can branch.
+
+    `state + "text"` adds text, and `state + grammar` has the model write each top-level part in turn.
+    A list of messages may come first.
+    """
+
+    __module__ = "maskwright"
+    __slots__ = ("_progress",)
+
+    def __init__(self, _progress: Progress) -> None:
+        self._progress = _progress
+
+    def __add__(self, other: Grammar | str | Messages) -> "State":
+        progress = self._progress
+        if isinstance(other, list | tuple):
+            if str(self):
+                raise PromptError("messages can only begin a program, since a template needs all of them")
+            prompt = Prompt.of(other, progress.writer.tokenizer, progress.options)
+            return State(dataclasses.replace(progress, prompt=prompt))
+        for part in as_grammar(other)._sequence():  # type: ignore[arg-type]
+            progress = parts.run(progress, part, _call_tool)
+        return State(progress)
+
+    def with_options(self, **options: Any) -> "State":
+        """The same state, with other options for the parts that follow. They are those of `Model.generate`.
+
+        `max_tokens` holds for each part.
+        """
+        return State(dataclasses.replace(self._progress, options=self._progress.options.changed(options)))
+
+    def probabilities(self, options: Grammar | Iterable[str]) -> dict[str, float]:
+        """How likely each option is to come next, scored over all its tokens. The shares add up to 1.
+
+        `options` is a list of texts, or a `select` of texts.
+        """
+        choices = list(dict.fromkeys(_texts(options)))
+        if not choices:
+            raise GrammarError("there are no options to score")
+        weights = self._progress.writer.probabilities(self._progress.prompt, choices)
+        return dict(zip(choices, weights, strict=True))
+
+    @property
+    def captures(self) -> dict[str, Any]:
+        """Each name's text, or list of texts."""
+        return copy.deepcopy(self._progress.captures)
+
+    @property
+    def trace(self) -> Trace:
+        """The tokens that were generated under `with_options(trace=True)`, dropped stops too."""
+        return Trace(self._progress.steps)
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self:
+            raise KeyError(f"nothing was captured as {name!r}; the names are {list(self._progress.captures)}")
+        return copy.copy(self._progress.captures[name])
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._progress.captures
+
+    def __str__(self) -> str:
+        return str(self._progress.prompt)
+
+    def __repr__(self) -> str:
+        return f"<State {str(self)!r}>"
+
+
+def _call_tool(function: Any, progress: Progress) -> Progress:
+    state = function(State(progress))
+    if not isinstance(state, State):
+        raise TypeError(
+            f"a tool's function must return a state, such as `state + text`, not {type(state).__name__}"
+        )
+    return state._progress
+
+
+def _texts(options: Grammar | Iterable[str]) -> list[str]:
+    if isinstance(options, str):
+        raise TypeError(f"the options must be a list, as in [{options!r}, ...]")
+    if not isinstance(options, Grammar):
+        return [checked_text(option, "an option") for option in options]
+    grammar = uncaptured(options)
+    if grammar._kind == "literal":
+        return [grammar._arguments[0]]
+    if grammar._kind != "choice":
+        raise GrammarError(f"only a select of texts can be scored, not {grammar!r}")
+    return [text for part in grammar._parts for text in _texts(part)]
