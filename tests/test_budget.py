@@ -94,6 +94,14 @@ def test_values_that_must_differ_are_budgeted_for(llama3, samplers):
             jsonschema.validate(json.loads(llama3.decode(tokens)), schema)
 
 
+def test_many_required_keys_in_any_order(llama3, llama3_encoding):
+    record = {f"key{number}": number for number in reversed(range(150))}
+    schema = {"properties": {key: {"type": "integer"} for key in sorted(record)}, "required": list(record)}
+    tokens = llama3_encoding.encode(json.dumps(record))
+    matcher = mw.Matcher(mw.Grammar.json_schema(schema, key_order="any"), llama3, max_tokens=2 * len(tokens))
+    assert matcher.validate(tokens[:20]) == 20
+
+
 def test_the_error_names_a_budget_that_works(llama3):
     grammar = mw.Grammar.json_schema({"const": {"a": "b"}})
     assert fewest_tokens(grammar, llama3) == 6  # {" a ":" b "} EOS

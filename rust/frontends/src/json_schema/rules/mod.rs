@@ -24,6 +24,8 @@ pub enum Goal {
     Value(Formula),
     /// The rest of an object, from after a key's opening quote.
     Keys(u32),
+    /// The same, with an alternative for each key.
+    AllKeys(u32),
     /// From after a key.
     Member(u32, Key),
     /// From after a member.
@@ -44,6 +46,7 @@ impl From<Goal> for u64 {
             Goal::MoreMembers(state) => (4, state, 0),
             Goal::Items(state) => (5, state, 0),
             Goal::MoreItems(state) => (6, state, 0),
+            Goal::AllKeys(state) => (7, state, 0),
         };
         u64::from(state) << 32 | u64::from(key) << 3 | tag
     }
@@ -59,7 +62,8 @@ impl From<u64> for Goal {
             3 => Self::Member(state, Key::OfClass(key)),
             4 => Self::MoreMembers(state),
             5 => Self::Items(state),
-            _ => Self::MoreItems(state),
+            6 => Self::MoreItems(state),
+            _ => Self::AllKeys(state),
         }
     }
 }
@@ -97,6 +101,7 @@ impl RuleSource for SchemaRules {
         match Goal::from(parameter) {
             Goal::Value(value) => writer.value(value),
             Goal::Keys(state) => writer.keys(state),
+            Goal::AllKeys(state) => writer.all_keys(state),
             Goal::Member(state, key) => writer.member(state, key),
             Goal::MoreMembers(state) => writer.more_members(state),
             Goal::Items(state) => writer.items(state),

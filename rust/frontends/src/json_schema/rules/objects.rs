@@ -8,6 +8,8 @@ use crate::json_schema::solve::{Key, ObjectState};
 
 /// Where any keys will do, a search for a short ending tries this many.
 const KEYS_TRIED: usize = 4;
+/// With more keys than this, listing them is most of the cost of a rule.
+const MANY_KEYS: usize = 16;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct OpenObject {
@@ -85,7 +87,24 @@ impl Writer<'_> {
         }
     }
 
+    /// In any order, each key on offer starts its own chain through the missing ones. A search for a short
+    /// ending follows them all, so it should not have to list every key at each link.
     pub(super) fn keys(&mut self, id: u32) {
+        let state = self.tables.objects[id as usize].state;
+        let plan = self.solver.plan(state.plan);
+        match self.solver.first_missing(&plan, state) {
+            Some(index)
+                if plan.ordered == 0 && plan.named.len() > MANY_KEYS && state.rest == Formula::TRUE =>
+            {
+                let key = self.key_terminal(plan.named[index as usize].name);
+                self.add(&[key, Part::Rule(Goal::Member(id, Key::Named(index)))], false);
+                self.add(&[Part::Rule(Goal::AllKeys(id))], true);
+            }
+            _ => self.all_keys(id),
+        }
+    }
+
+    pub(super) fn all_keys(&mut self, id: u32) {
         let state = self.tables.objects[id as usize].state;
         let plan = self.solver.plan(state.plan);
         let missing = self.solver.first_missing(&plan, state);
