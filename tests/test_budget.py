@@ -102,6 +102,18 @@ def test_many_required_keys_in_any_order(llama3, llama3_encoding):
     assert matcher.validate(tokens[:20]) == 20
 
 
+def test_an_ending_is_found_where_the_first_choices_only_recurse(llama3):
+    schema = {
+        "type": "object",
+        "properties": {**{key: {"$ref": "#"} for key in "abcd"}, "leaf": {"type": "null"}},
+        "additionalProperties": False,
+        "not": {"properties": dict.fromkeys(["a", "b", "c", "d", "leaf"], False)},
+    }
+    for key_order in ("declared", "any"):
+        matcher = mw.Matcher(mw.Grammar.json_schema(schema, key_order=key_order), llama3, max_tokens=12)
+        jsonschema.validate(json.loads(llama3.decode(walk(matcher, llama3, at_random(0), 12))), schema)
+
+
 def test_the_error_names_a_budget_that_works(llama3):
     grammar = mw.Grammar.json_schema({"const": {"a": "b"}})
     assert fewest_tokens(grammar, llama3) == 6  # {" a ":" b "} EOS

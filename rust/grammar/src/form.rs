@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use rustc_hash::FxHashMap;
 
-use crate::{Captures, Expr, Exprs, Span};
+use crate::{Captures, CharSet, Expr, Exprs, Span, UNBOUNDED};
 
 /// A rule of some [`Form`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -99,6 +99,9 @@ pub trait RuleSource: Send {
         parameter
     }
 
+    /// Whether `letters` are sure to be enough for some text of every rule.
+    fn is_writable_in(&self, letters: &CharSet) -> bool;
+
     /// Roughly the memory held. It is asked at every step, so it must be quick.
     fn bytes(&self) -> usize;
 }
@@ -183,7 +186,8 @@ impl Expansion<'_> {
 
     /// An alternative that the shortest text of the rule can do without, such as an optional property.
     ///
-    /// Searches for a short ending skip these, so they should leave few rules within reach.
+    /// Searches for a short ending skip these unless the others lead nowhere, so the others should leave
+    /// few rules within reach.
     pub fn detour(&mut self, symbols: &[Symbol]) {
         self.add(symbols, true);
     }
@@ -235,6 +239,17 @@ impl Form {
             Slot::Symbol(Symbol::Limited { terminal, max_tokens }) => Some((terminal, max_tokens)),
             _ => None,
         })
+    }
+
+    /// Whether the letters of the [alphabet](Exprs::set_alphabet) are sure to be enough for some text of
+    /// every terminal, and so of every rule.
+    pub fn is_writable(&mut self) -> bool {
+        let mut terminals = self.rules.slots.iter().filter_map(|slot| match slot {
+            Slot::Symbol(symbol) => symbol.terminal(),
+            Slot::End(_) => None,
+        });
+        self.sources.iter().all(|source| source.is_writable_in(self.exprs.letters()))
+            && terminals.all(|terminal| self.exprs.longest_detour(terminal) < UNBOUNDED)
     }
 
     /// The rule that `dot` is in.

@@ -1,4 +1,4 @@
-//! The cheapest ending that is made of the vocabulary's letters and takes no detour.
+//! The cheapest ending that is made of the vocabulary's letters and takes no detour unless it must.
 //!
 //! Each terminal is priced in tokens on its own. Tokens that span terminals can only make the whole cheaper.
 
@@ -7,7 +7,7 @@ use std::hash::BuildHasher;
 use std::ops::Add;
 
 use maskwright_grammar::{Dot, Expr, Pool, Rule, Slot, Span, Symbol, UNBOUNDED, with_stack};
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::{Part, Tools};
@@ -73,6 +73,10 @@ pub struct Cheapest {
     terminals: FxHashMap<Expr, Option<(Cost, Option<Span>)>>,
     texts: Pool<u8>,
     goals: FxHashMap<Goal, Option<(Cost, Way)>>,
+    /// The rules whose detours have been added to their ways.
+    widened: FxHashSet<Rule>,
+    /// The vocabulary's gaps can strand the text only inside a terminal, if at all.
+    pub all_rules_end: bool,
     /// Terminals that the vocabulary's letters cannot write.
     pub blocked: Vec<Expr>,
 }
@@ -218,8 +222,26 @@ impl Cheapest {
             for &(goal, way) in &unsolved.ways {
                 unsolved.may_improve |= self.relax(tools, goal, way);
             }
+            if !unsolved.may_improve && self.all_rules_end {
+                self.take_detours(tools, &mut unsolved);
+            }
         }
         self.known(goal)
+    }
+
+    /// Adds the detours of the rules whose direct alternatives only lead round in circles.
+    fn take_detours(&mut self, tools: &mut Tools, unsolved: &mut Unsolved) {
+        let mut stuck: Vec<Goal> = unsolved.ways.iter().map(|way| way.0).collect();
+        stuck.retain(|&goal| self.known(goal).is_none());
+        for goal in stuck {
+            if let Goal::Rule(rule) = goal
+                && self.widened.insert(rule)
+            {
+                let ways = tools.parser.form.alternatives(rule).map(|dot| Way { dot, then: None }).collect();
+                self.add_ways(tools, goal, ways, unsolved);
+                unsolved.may_improve = true;
+            }
+        }
     }
 
     /// Solves the goals below `goal` and then `goal` itself, which is all it takes where there is no cycle.
@@ -230,6 +252,10 @@ impl Cheapest {
             Entry::Vacant(new) => new.insert(None),
         };
         let ways = ways(tools.parser, goal);
+        self.add_ways(tools, goal, ways, unsolved);
+    }
+
+    fn add_ways(&mut self, tools: &mut Tools, goal: Goal, ways: SmallVec<[Way; 4]>, unsolved: &mut Unsolved) {
         for way in &ways {
             let mut dot = way.dot;
             while let Slot::Symbol(symbol) = tools.parser.form.slot(dot) {

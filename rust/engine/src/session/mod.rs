@@ -7,6 +7,7 @@ use std::sync::Arc;
 use maskwright_grammar::{Limits, Work};
 
 use crate::captures::{Captured, Input};
+use crate::ending::Tools;
 use crate::forced::{Forced, forced_bytes};
 use crate::history::{History, Position, Setup};
 use crate::masks::Planner;
@@ -39,11 +40,19 @@ impl Session {
             parser.exprs().set_alphabet(gaps.alphabet.clone());
         }
         let has_limits = parser.form.limited_terminals().next().is_some();
+        let named_tokens = NamedTokens::new(&mut parser.form, &vocabulary)?;
+        parser.exprs().work = Work::new("compile_work", limits.compile_work);
+        let steering = Steering::new(Tools {
+            parser: &mut parser,
+            vocabulary: &vocabulary,
+            named_tokens: &named_tokens,
+        });
+        parser.exprs().work.check()?;
         Ok(Self {
-            named_tokens: NamedTokens::new(&mut parser.form, &vocabulary)?,
+            named_tokens,
             planner: Planner::new(&vocabulary),
             successors: Successors::default(),
-            steering: Steering::default(),
+            steering,
             has_limits,
             needed_bytes: parser.bytes(),
             held_bytes: 0,

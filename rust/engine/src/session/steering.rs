@@ -17,7 +17,7 @@ use crate::history::History;
 use crate::masks::Origin;
 use crate::masks::successors::Successor;
 use crate::masks::tokens::allow;
-use crate::parser::{State, Text};
+use crate::parser::{State, Text, Thread};
 
 /// How many states are tried in a search for an ending, token by token.
 const MAX_SEARCHED_STATES: usize = 2000;
@@ -33,6 +33,15 @@ pub struct Steering {
 }
 
 impl Steering {
+    pub fn new(tools: Tools) -> Self {
+        let Tools { parser, vocabulary, named_tokens } = tools;
+        let mut token_sets = 0..parser.form.token_sets.len() as u32;
+        let mut steering = Self::default();
+        steering.cheapest.all_rules_end = vocabulary.gaps.is_none()
+            || token_sets.all(|set| named_tokens.example(set).is_some()) && parser.form.is_writable();
+        steering
+    }
+
     /// Roughly the memory held.
     pub fn bytes(&self) -> usize {
         let tables = self.outlooks.len() * 64 + self.endings.len() * 128 + self.ending_tokens * 4;
@@ -73,8 +82,8 @@ impl Session {
     #[inline]
     pub(super) fn is_unsteered(&mut self, history: &History) -> bool {
         let gaps = history.vocabulary().gaps.as_ref();
-        let needs_ending = gaps.is_some() || history.room().is_some();
-        if !needs_ending && !self.has_limits {
+        let needs_ending = history.room().is_some() || !self.steering.cheapest.all_rules_end;
+        if !needs_ending && gaps.is_none() && !self.has_limits {
             return true;
         }
         let state = &history.position().state;
@@ -105,8 +114,10 @@ impl Session {
             if max_tokens != UNBOUNDED {
                 outlook.slack = outlook.slack.min(max_tokens.saturating_sub(detour));
             }
-            if needs_ending {
-                let after = steering.cheapest.cost_after(tools, thread.scan).filter(|_| detour != UNBOUNDED);
+            if detour == UNBOUNDED {
+                outlook.reserve = UNBOUNDED;
+            } else if needs_ending {
+                let after = steering.cheapest.cost_after(tools, thread.scan);
                 let total = after.map(|after| reserve(after + Cost::of_tokens(detour)));
                 outlook.reserve = outlook.reserve.max(total.unwrap_or(UNBOUNDED));
             }
@@ -140,8 +151,12 @@ impl Session {
         }
         let (mut tools, steering) = self.tools();
         let gaps = tools.vocabulary.gaps.as_ref();
-        if gaps.is_none() && room.is_none() {
-            return Verdict::Fits;
+        if room.is_none() && steering.cheapest.all_rules_end {
+            let mut can_end =
+                |thread: &Thread| steering.cheapest.terminal_cost(&mut tools, thread.rest).is_some();
+            if gaps.is_none() || state.set.is_some() || state.threads.iter().any(&mut can_end) {
+                return Verdict::Fits;
+            }
         }
         let cost = steering.cheapest.cost(&mut tools, &state);
         if cost.is_none() && !gaps.is_some_and(|gaps| steering.speller.can_finish(&mut tools, gaps, &state)) {

@@ -39,6 +39,10 @@ impl Texts {
         id
     }
 
+    pub fn characters(&self) -> impl Iterator<Item = char> {
+        self.joined.chars()
+    }
+
     pub fn bytes(&self) -> usize {
         self.joined.len() + self.spans.len() * 24
     }

@@ -78,6 +78,10 @@ impl Exprs {
         self.distances.clear();
     }
 
+    pub(crate) fn letters(&self) -> &CharSet {
+        &self.alphabet.letters
+    }
+
     /// An upper bound on the bytes needed to finish `expr` in letters, after any prefix that may turn up.
     /// [`UNBOUNDED`] if some prefix might have no such ending.
     pub fn longest_detour(&mut self, expr: Expr) -> u32 {

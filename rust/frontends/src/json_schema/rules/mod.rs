@@ -8,7 +8,7 @@ mod objects;
 mod punctuation;
 mod spelling;
 
-use maskwright_grammar::{Expansion, Expr, Exprs, RuleSource, Symbol};
+use maskwright_grammar::{CharSet, Expansion, Expr, Exprs, RuleSource, Symbol};
 
 use self::arrays::OpenArray;
 use self::objects::OpenObject;
@@ -134,6 +134,16 @@ impl RuleSource for SchemaRules {
             Goal::MoreItems(state) => Goal::MoreItems(writer.recall_item(state, written)).into(),
             _ => parameter,
         }
+    }
+
+    /// Names and constants are written as they are, and any other string can be written in escapes.
+    fn is_writable_in(&self, letters: &CharSet) -> bool {
+        CharSet::range(' ', '~').is_subset(letters)
+            && self
+                .formulas
+                .texts
+                .characters()
+                .all(|character| character <= '~' || letters.contains(character))
     }
 
     fn bytes(&self) -> usize {

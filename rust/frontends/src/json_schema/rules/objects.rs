@@ -8,6 +8,8 @@ use crate::json_schema::solve::{Key, ObjectState};
 
 /// Where any keys will do, a search for a short ending tries this many.
 const KEYS_TRIED: usize = 4;
+/// It tries this many of the keys that help to satisfy a condition. Trying all would try every set of them.
+const HELPERS_TRIED: usize = 2;
 /// With more keys than this, listing them is most of the cost of a rule.
 const MANY_KEYS: usize = 16;
 
@@ -110,6 +112,7 @@ impl Writer<'_> {
         let missing = self.solver.first_missing(&plan, state);
         let needs = self.solver.needs(&plan, state.rest);
         let takes_any = missing.is_none() && (needs.any_key || self.solver.can_close(state));
+        let mut helpers_left = HELPERS_TRIED;
         let mut tries_left = if takes_any { KEYS_TRIED } else { 0 };
         for key in self.solver.candidate_keys(&plan, state) {
             if !self.solver.has_moves_by(&plan, state, key) {
@@ -119,10 +122,11 @@ impl Writer<'_> {
                 Key::Named(index) => {
                     let name = plan.named[index as usize].name;
                     let can_wait = missing.is_some() && index >= plan.ordered;
-                    let helps = needs.names.contains(&name) && !can_wait && {
+                    let helps = helpers_left > 0 && needs.names.contains(&name) && !can_wait && {
                         let moves = self.solver.moves_by(&plan, state, key);
                         !moves.iter().all(|step| self.solver.is_idle(&plan, state, index, step.rest))
                     };
+                    helpers_left -= usize::from(helps);
                     let is_needed = missing == Some(index) || helps;
                     let parts = [self.key_terminal(name), Part::Rule(Goal::Member(id, key))];
                     self.add(&parts, !is_needed && tries_left == 0);
@@ -144,9 +148,12 @@ impl Writer<'_> {
     pub(super) fn member(&mut self, id: u32, key: Key) {
         let OpenObject { state, is_doubtful } = self.tables.objects[id as usize];
         let plan = self.solver.plan(state.plan);
+        let mut has_direct = false;
         for step in self.solver.moves_by(&plan, state, key) {
-            let is_detour = !self.solver.formulas.holds_when_empty(step.rest)
-                && matches!(key, Key::Named(index) if self.solver.is_idle(&plan, state, index, step.rest));
+            let is_detour = has_direct
+                || !self.solver.formulas.holds_when_empty(step.rest)
+                    && matches!(key, Key::Named(index) if self.solver.is_idle(&plan, state, index, step.rest));
+            has_direct |= !is_detour;
             let after = self.solver.after_member(&plan, state, key, step.rest);
             let more = Part::Rule(Goal::MoreMembers(self.object_id(after, is_doubtful)));
             self.add(
