@@ -4,8 +4,8 @@
 
 CASES holds MaskBench's schemas, one JSON object a line with "grammar" and "accept", compressed with xz.
 Each sequence has its own schema, which no engine has stepped through before, and follows a valid instance.
-Compiling is not timed. Schemas that are long or constrain strings are left out: XGrammar can take minutes to
-compile them.
+Each engine first runs a few other schemas, as a server would have, and compiling is not timed. Schemas that
+are long or constrain strings are left out: XGrammar can take minutes to compile them.
 """
 
 import argparse
@@ -32,6 +32,7 @@ EOS = 128_009
 TOKENS = [ENCODING.decode_single_token_bytes(token) for token in range(128_000)] + [None] * 256
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 STEPS = 32
+WARM_UP_SEQUENCES = 16
 LONGEST_SCHEMA = 1200
 SLOW_TO_COMPILE = re.compile(r'"(m(in|ax)Length|pattern|patternProperties|format|maxItems)"')
 
@@ -142,6 +143,7 @@ def main():
 
     peers = {"llguidance": LLGuidance(), "XGrammar": XGrammar()}
     usable = usable_cases(arguments.cases, [Maskwright(), *peers.values()])
+    warm_up = list(itertools.islice(usable, WARM_UP_SEQUENCES))
     cases = list(itertools.islice(usable, arguments.sequences))
     print(f"{len(cases)} sequences, {STEPS} steps\n")
     print("| threads | engine | masks a second | accepts a second | maskwright's masks, times as many |")
@@ -149,6 +151,8 @@ def main():
     for threads in sorted({1, CORES}):
         # A new vocabulary, whose cache holds nothing from the runs before.
         engines = {"maskwright": Maskwright(), **peers}
+        for engine in engines.values():
+            rates(engine, warm_up, threads)
         results = {name: rates(engine, cases, threads) for name, engine in engines.items()}
         for name, (masks, accepts) in results.items():
             ratio = results["maskwright"][0] / masks
