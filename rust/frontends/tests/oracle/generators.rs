@@ -8,11 +8,11 @@ use proptest::sample::select;
 
 use crate::syntax::{CONDITIONS, Node};
 
-const ALPHABET: &str = "aaaaabbbbc0 \"\né€😀";
+pub const ALPHABET: &str = "aaaaabbbbc0 \"\né€😀";
 /// Mostly letters, like a real vocabulary.
 const WORD_ALPHABET: &str = "aaaaaabbbbbbccdefghijklmnopqrstuvwxyzABZ09   \"\né€😀";
 
-const CLASSES: [(&[(char, char)], bool); 10] = [
+pub const CLASSES: [(&[(char, char)], bool); 10] = [
     (&[('a', 'b')], false),
     (&[('b', 'c'), ('0', '0')], false),
     (&[('a', 'a'), ('é', 'é'), ('€', '€')], false),
@@ -24,10 +24,10 @@ const CLASSES: [(&[(char, char)], bool); 10] = [
     (&[('\n', '\n')], true),
     (&[('a', 'a'), ('é', 'é')], true),
 ];
-const SHORT_COUNTS: [(u32, Option<u32>); 7] =
+pub const SHORT_COUNTS: [(u32, Option<u32>); 7] =
     [(0, None), (0, None), (1, None), (0, Some(1)), (2, Some(2)), (1, Some(3)), (2, None)];
 /// Around 16 characters, where the engine stops telling tokens apart by length, and past the longest token.
-const LONG_COUNTS: [(u32, Option<u32>); 8] = [
+pub const LONG_COUNTS: [(u32, Option<u32>); 8] = [
     (0, Some(5)),
     (4, Some(9)),
     (0, Some(15)),

@@ -1,0 +1,23 @@
+//! What each fuzz target does with its input. A finding is a panic.
+
+mod matchers;
+mod schemas;
+mod sources;
+
+// The property tests' oracle.
+#[path = "../../frontends/tests/oracle/compare.rs"]
+mod compare;
+#[path = "../../frontends/tests/oracle/earley.rs"]
+mod earley;
+#[expect(dead_code, reason = "the fuzzer's input takes the place of the strategies")]
+#[path = "../../frontends/tests/oracle/generators.rs"]
+mod generators;
+#[path = "../../frontends/tests/oracle/productions.rs"]
+mod productions;
+#[path = "../../frontends/tests/oracle/speller.rs"]
+mod speller;
+#[path = "../../frontends/tests/oracle/syntax.rs"]
+mod syntax;
+
+pub use matchers::matcher;
+pub use sources::{gbnf, json_schema, lark, regex};

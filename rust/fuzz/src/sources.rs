@@ -1,0 +1,93 @@
+//! Any text as a grammar. It is refused, or gives masks that have no dead end and agree with `accept`.
+
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock};
+
+use fastrand::Rng;
+use maskwright_engine::{Error, Grammar, Matcher, Vocabulary};
+use maskwright_frontends::Recipe;
+use maskwright_grammar::Limits;
+
+use crate::schemas;
+
+const STEPS: usize = 24;
+const EOS: u32 = 0;
+/// These run from one terminal into the next. Every single byte follows them.
+const LONG_TOKENS: [&str; 16] = [
+    "", "ab", "aa", "a b", "10", "1,", "é", "{\"", "\":", "\",\"", "\"}", "\"]", "a\"", "\"a\"", "[]", "null",
+];
+
+static TOKENS: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
+    LONG_TOKENS.iter().map(|&token| token.into()).chain((0..=255).map(|byte| vec![byte])).collect()
+});
+
+static VOCABULARY: LazyLock<Arc<Vocabulary>> = LazyLock::new(|| {
+    let vocabulary = Vocabulary::new(TOKENS.iter().map(Vec::as_slice), &[EOS], HashMap::new(), limits());
+    Arc::new(vocabulary.expect("the tokens are valid"))
+});
+
+/// So low that a slow input is work that nothing counts.
+fn limits() -> Limits {
+    Limits { compile_work: 100_000, step_work: 50_000, vocabulary_cache: 1 << 20, ..Limits::default() }
+}
+
+pub fn gbnf(input: &[u8]) {
+    exercise(Recipe::Gbnf(String::from_utf8_lossy(input).into()), input);
+}
+
+pub fn lark(input: &[u8]) {
+    exercise(Recipe::Lark { text: String::from_utf8_lossy(input).into(), start: "start".into() }, input);
+}
+
+pub fn regex(input: &[u8]) {
+    exercise(Recipe::Regex(String::from_utf8_lossy(input).into()), input);
+}
+
+pub fn json_schema(input: &[u8]) {
+    if let Some(sentence) = exercise(schemas::recipe(input), input) {
+        serde_json::from_slice::<serde_json::Value>(&sentence).expect("a schema's sentences are JSON");
+    }
+}
+
+/// Returns a sentence, if a short walk has found one.
+fn exercise(recipe: Recipe, input: &[u8]) -> Option<Vec<u8>> {
+    let compile = move |_: &[&str]| recipe.compile(limits()).map_err(|why| Error::Grammar(why.to_string()));
+    let grammar = Arc::new(Grammar::new(Box::new(compile), limits()).ok()?);
+    let mut random = Rng::with_seed(input.len() as u64);
+    let budget = random.bool().then_some(STEPS as u32);
+    let matcher = Matcher::with_budget(grammar, &VOCABULARY, "", budget).ok()?;
+    match walk(matcher, &mut random) {
+        Ok(Some(text)) => Some(text),
+        Ok(None) => {
+            assert!(budget.is_none(), "the text has passed its budget");
+            None
+        }
+        Err(Error::Limit(_)) => None,
+        Err(error) => panic!("{error}"),
+    }
+}
+
+/// Takes allowed tokens at random. Returns their text if they reach EOS.
+fn walk(mut matcher: Matcher, random: &mut Rng) -> Result<Option<Vec<u8>>, Error> {
+    let mut mask = vec![0; VOCABULARY.mask_words()];
+    let mut text = Vec::new();
+    for _ in 0..STEPS {
+        matcher.fill_mask(&mut mask)?;
+        let is_allowed = |token: &u32| mask[*token as usize >> 5] >> (token & 31) & 1 == 1;
+        let allowed: Vec<u32> = (0..TOKENS.len() as u32).filter(is_allowed).collect();
+        assert!(!allowed.is_empty(), "a dead end after \"{}\"", text.escape_ascii());
+        for token in [random.u32(..LONG_TOKENS.len() as u32), random.u32(..TOKENS.len() as u32)] {
+            let is_valid = matcher.validate(&[token])? == 1;
+            assert_eq!(is_allowed(&token), is_valid, "token {token} after \"{}\"", text.escape_ascii());
+        }
+        // The long tokens come first, and close what is open.
+        let choices = if random.bool() { allowed.len().min(4) } else { allowed.len() };
+        let token = allowed[random.usize(..choices)];
+        assert!(matcher.accept(token)?, "token {token} is refused after \"{}\"", text.escape_ascii());
+        if matcher.finished() {
+            return Ok(Some(text));
+        }
+        text.extend(&TOKENS[token as usize]);
+    }
+    Ok(None)
+}
