@@ -3,6 +3,7 @@
 //! A child gets a copy of every lock, but only the thread that forked. Python forks with the GIL held, so the
 //! engine's locks are free then unless a thread works without the GIL. `os.fork` is made to wait for those.
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
@@ -14,12 +15,18 @@ static WORKING: AtomicUsize = AtomicUsize::new(0);
 /// Threads that are about to fork.
 static FORKING: AtomicUsize = AtomicUsize::new(0);
 
+thread_local! {
+    /// This thread's share of `WORKING`. A signal handler can fork from inside `release`.
+    static OWN_WORK: Cell<usize> = const { Cell::new(0) };
+}
+
 /// Runs `work` without the GIL. Use this, never `Python::detach`, around anything that takes a lock.
 pub fn release<R: Send>(py: Python<'_>, work: impl FnOnce() -> R + Send) -> R {
     struct Working;
 
     impl Drop for Working {
         fn drop(&mut self) {
+            OWN_WORK.set(OWN_WORK.get() - 1);
             WORKING.fetch_sub(1, SeqCst);
         }
     }
@@ -28,6 +35,7 @@ pub fn release<R: Send>(py: Python<'_>, work: impl FnOnce() -> R + Send) -> R {
     if FORKING.load(SeqCst) > 0 {
         return work();
     }
+    OWN_WORK.set(OWN_WORK.get() + 1);
     WORKING.fetch_add(1, SeqCst);
     py.detach(|| {
         let _working = Working;
@@ -51,7 +59,7 @@ pub fn register_fork_hooks(module: &Bound<'_, PyModule>) -> PyResult<()> {
 fn before_fork(py: Python<'_>) {
     FORKING.fetch_add(1, SeqCst);
     // Polled, since a condition variable would be one more lock for the child to inherit.
-    while WORKING.load(SeqCst) > 0 {
+    while WORKING.load(SeqCst) > OWN_WORK.get() {
         py.detach(|| std::thread::sleep(Duration::from_micros(100)));
     }
 }

@@ -11,6 +11,7 @@ use pyo3::types::PyDict;
 
 use crate::compose::{self, Entry};
 use crate::errors::to_python;
+use crate::signals::interruptible;
 use crate::{gil, limits};
 
 #[pyclass(frozen, module = "maskwright._native")]
@@ -32,8 +33,8 @@ impl Grammar {
             })
         };
         // A server compiles on one thread while another goes on decoding.
-        let compiled =
-            Python::attach(|py| gil::release(py, || engine::Grammar::new(Box::new(compile), limits)));
+        let build = || interruptible(|| engine::Grammar::new(Box::new(compile), limits));
+        let compiled = Python::attach(|py| gil::release(py, build))?;
         let compiled = Arc::new(compiled.map_err(to_python)?);
         Ok(Self { compiled, recipe })
     }

@@ -12,6 +12,7 @@ mod grammar;
 mod layout;
 mod limits;
 mod matcher;
+mod signals;
 mod vocabulary;
 
 #[pymodule]

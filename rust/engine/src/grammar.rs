@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use maskwright_grammar::{Form, Limits, Work};
 
+use crate::allowance::Allowance;
 use crate::captures::{Captured, Input};
 use crate::parser::Parser;
 use crate::session::Session;
@@ -50,12 +51,11 @@ impl Grammar {
     pub fn matches(&self, text: &str) -> Result<bool, Error> {
         let text = text.as_bytes();
         let mut parser = self.take_parser(&[])?;
-        let step_work = || Work::new("step_work", self.limits.step_work);
-        parser.exprs().work = step_work();
+        let mut allowance = Allowance::for_bytes(self.limits);
+        parser.exprs().work = Work::new("step_work", self.limits.step_work);
         let mut state = parser.start();
         for index in 0..text.len() {
-            parser.exprs().work.check()?;
-            parser.exprs().work = step_work();
+            allowance.settle(&mut parser.exprs().work)?;
             state = parser.read(&state, &text[index..=index], &text[..index]);
             if state.is_dead() {
                 break;

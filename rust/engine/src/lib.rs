@@ -3,6 +3,7 @@
 //! `parser` recognises bytes, `masks` turns its states into sets of tokens with the help of the cache in
 //! `vocabulary`, and a `session` holds what both have worked out for the matchers of one grammar.
 
+mod allowance;
 pub mod batch;
 mod bytes;
 mod captures;

@@ -2,6 +2,7 @@
 
 use maskwright_grammar::{Limits, Work};
 
+use crate::allowance::Allowance;
 use crate::captures::Input;
 use crate::named_tokens::NamedTokens;
 use crate::parser::{Parser, State};
@@ -21,13 +22,13 @@ pub fn read(
     controls.sort_unstable_by_key(|name| usize::MAX - name.len());
 
     let mut input = Input::default();
+    let mut allowance = Allowance::for_bytes(limits);
     parser.exprs().work = Work::new("step_work", limits.step_work);
     let mut state = parser.start();
     let mut index = 0;
     loop {
-        parser.exprs().work.check()?;
+        allowance.settle(&mut parser.exprs().work)?;
         let Some(&byte) = prefix.get(index).filter(|_| !state.is_dead()) else { break };
-        parser.exprs().work = Work::new("step_work", limits.step_work);
         let spelt = controls.iter().filter(|name| prefix[index..].starts_with(name.as_bytes()));
         let awaited = spelt
             .filter_map(|name| Some((name.len(), vocabulary.special(name)?)))

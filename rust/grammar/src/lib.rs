@@ -17,4 +17,4 @@ pub use charset::CharSet;
 pub use expr::{Alphabet, Automaton, Edge, Expr, Exprs, Stepper, UNBOUNDED};
 pub use form::{Dot, Expansion, Form, Rule, RuleSource, Slot, Symbol, TokenName, TokenSet};
 pub use pool::{Pool, Span, table};
-pub use work::{LimitExceeded, Limits, Work, with_stack};
+pub use work::{LimitExceeded, Limits, Work, interruptible, with_stack};

@@ -1,5 +1,14 @@
 //! Limits on what one grammar may cost, and the meter that enforces them.
 
+use std::cell::Cell;
+
+/// Units of work between two looks for an interruption: some tens of milliseconds.
+const POLL_INTERVAL: u64 = 1 << 20;
+
+thread_local! {
+    static IS_INTERRUPTED: Cell<Option<fn() -> bool>> = const { Cell::new(None) };
+}
+
 /// How far a grammar may go before it is refused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
@@ -45,18 +54,29 @@ pub struct LimitExceeded {
 #[derive(Debug)]
 pub struct Work {
     spent: u64,
+    /// The limit, or the next look for an interruption if that comes first.
+    checkpoint: u64,
     limit: LimitExceeded,
 }
 
 impl Work {
     pub fn new(name: &'static str, value: u64) -> Self {
-        Self { spent: 0, limit: LimitExceeded { name, value } }
+        Self { spent: 0, checkpoint: value.min(POLL_INTERVAL), limit: LimitExceeded { name, value } }
     }
 
     /// Records work, and says whether to go on.
     #[inline]
     pub fn spend(&mut self, units: usize) -> bool {
-        self.spent += units as u64;
+        self.spent = self.spent.saturating_add(units as u64);
+        self.spent <= self.checkpoint || self.pass_checkpoint()
+    }
+
+    #[cold]
+    fn pass_checkpoint(&mut self) -> bool {
+        if self.spent <= self.limit.value && IS_INTERRUPTED.get().is_some_and(|poll| poll()) {
+            self.limit.value = 0;
+        }
+        self.checkpoint = self.limit.value.min(self.spent.saturating_add(POLL_INTERVAL));
         !self.is_exhausted()
     }
 
@@ -67,19 +87,27 @@ impl Work {
         self.check()
     }
 
+    pub fn spent(&self) -> u64 {
+        self.spent
+    }
+
     #[inline]
     pub fn is_exhausted(&self) -> bool {
         self.spent > self.limit.value
-    }
-
-    pub fn spent(&self) -> u64 {
-        self.spent
     }
 
     #[inline]
     pub fn check(&self) -> Result<(), LimitExceeded> {
         if self.is_exhausted() { Err(self.limit) } else { Ok(()) }
     }
+}
+
+/// Runs `action`, in which this thread's work runs out as soon as `is_interrupted` says so.
+pub fn interruptible<R>(is_interrupted: fn() -> bool, action: impl FnOnce() -> R) -> R {
+    let outer = IS_INTERRUPTED.replace(Some(is_interrupted));
+    let result = action();
+    IS_INTERRUPTED.set(outer);
+    result
 }
 
 /// Runs one level of a recursion whose depth the user's input decides, on a new stack if this one is low.

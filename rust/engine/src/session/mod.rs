@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use maskwright_grammar::{Limits, Work};
 
+use crate::allowance::Allowance;
 use crate::captures::{Captured, Input};
 use crate::ending::Tools;
 use crate::forced::{Forced, forced_bytes};
@@ -93,8 +94,10 @@ impl Session {
         let bytes_before = self.bytes();
         let start = self.start(&setup)?;
         let mut history = History::new(setup, start);
+        let mut allowance = Allowance::for_tokens(self.limits);
         for &token in tokens {
             let position = self.metered(|session| session.advance(&history, token))?;
+            allowance.settle(&mut self.parser.exprs().work)?;
             history.push(token, position.unwrap_or_default());
         }
         if !tokens.is_empty() {

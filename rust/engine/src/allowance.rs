@@ -1,0 +1,40 @@
+//! The limit on a call that takes many steps. Each could keep within `step_work` and all still take hours,
+//! since an ambiguous grammar needs cubic time.
+
+use maskwright_grammar::{LimitExceeded, Limits, Work};
+
+/// A call begins with the work of this many full steps.
+const FULL_STEPS: u64 = 3;
+/// It gains the work of one more for this many bytes of text.
+const BYTES_PER_FULL_STEP: u64 = 5000;
+/// Or for this many tokens. They get more, as they were accepted before and may have been steered.
+const TOKENS_PER_FULL_STEP: u64 = 100;
+
+pub struct Allowance {
+    step_work: u64,
+    gain: u64,
+    left: u64,
+}
+
+impl Allowance {
+    pub fn for_bytes(limits: Limits) -> Self {
+        Self::new(limits.step_work, BYTES_PER_FULL_STEP)
+    }
+
+    pub fn for_tokens(limits: Limits) -> Self {
+        Self::new(limits.step_work, TOKENS_PER_FULL_STEP)
+    }
+
+    fn new(step_work: u64, steps: u64) -> Self {
+        Self { step_work, gain: step_work.div_ceil(steps), left: step_work.saturating_mul(FULL_STEPS) }
+    }
+
+    /// Pays for the step that `work` has counted, and sets it up for the next.
+    pub fn settle(&mut self, work: &mut Work) -> Result<(), LimitExceeded> {
+        work.check()?;
+        let limit = LimitExceeded { name: "step_work", value: self.step_work };
+        self.left = self.left.saturating_add(self.gain).checked_sub(work.spent()).ok_or(limit)?;
+        *work = Work::new(limit.name, limit.value);
+        Ok(())
+    }
+}

@@ -1,0 +1,141 @@
+"""Grammars and texts of absurd size, depth or ambiguity. `benches/limits.py` times the same cases."""
+
+import dataclasses
+import functools
+import json
+from collections.abc import Callable
+
+import maskwright as mw
+
+DEEP, LONG = 200_000, 100_000
+
+
+@dataclasses.dataclass(frozen=True)
+class Case:
+    """A grammar, a sentence to take token by token, and the limit that stops this, if one does."""
+
+    make: Callable[[], mw.Grammar]
+    sentence: str = ""
+    limit: str | None = None
+
+    def steps(self, vocabulary, encode):
+        """Compiles, then takes a mask and a token for each of the sentence's. Yields after each."""
+        grammar = self.make()
+        yield
+        matcher, mask = mw.Matcher(grammar, vocabulary), mw.new_mask(1, vocabulary)
+        for token in [*encode(self.sentence), vocabulary.eos[0]]:
+            matcher.fill_mask(mask)
+            assert mask[0, token >> 5] >> (token & 31) & 1
+            assert matcher.accept(token)
+            yield
+
+
+def regex(pattern):
+    return functools.partial(mw.Grammar.regex, pattern)
+
+
+def gbnf(text):
+    return functools.partial(mw.Grammar.gbnf, text)
+
+
+def lark(text):
+    return functools.partial(mw.Grammar.lark, text)
+
+
+def schema(document):
+    return functools.partial(mw.Grammar.json_schema, document)
+
+
+def chain(constructor, first, link, last, length=LONG):
+    links = (link.format(n, n + 1) for n in range(length))
+    return constructor("\n".join([first, *links, last.format(length)]))
+
+
+def chain_of_references():
+    links = {f"d{n}": {"$ref": f"#/$defs/d{n + 1}"} for n in range(LONG)}
+    return mw.Grammar.json_schema({"$ref": "#/$defs/d0", "$defs": {**links, f"d{LONG}": {"const": 1}}})
+
+
+def nested_dicts():
+    return mw.Grammar.json_schema(functools.reduce(lambda inner, _: {"items": inner}, range(DEEP), {}))
+
+
+def product_of_choices(size):
+    choices = [{"oneOf": [{"required": [f"a{n}"]}, {"required": [f"b{n}"]}]} for n in range(size)]
+    sentence = json.dumps({f"a{n}": 0 for n in range(size)})
+    return schema({"type": "object", "allOf": choices}), sentence
+
+
+def pigeonholes(holes):
+    """No object fits, which takes any solver exponential time to see."""
+    keys = [[f"{pigeon}-{hole}" for hole in range(holes)] for pigeon in range(holes + 1)]
+    lines = [*keys, *zip(*keys, strict=True)]
+    return schema(
+        {"type": "object", "allOf": [{"oneOf": [{"required": [k]} for k in line]} for line in lines]}
+    )
+
+
+def enum(value):
+    return lambda: mw.Grammar.json_schema({"enum": [value(n) for n in range(DEEP)]})
+
+
+def joined():
+    return sum((mw.select(["a", f"b{n}"]) for n in range(50_000)), mw.Grammar.regex("[0-9]"))
+
+
+PARENTHESES = "(" * DEEP + ")" * DEEP
+OPTIONS = '("a"' * 1000 + ")?" * 1000
+AMBIGUOUS = 'root ::= root root | "(" root ")" | root "+" root | "1"'
+CUBIC = 'root ::= root root | "a" root "b" | "a" root | "a"'
+
+CASES = {
+    "nesting: regex": Case(regex(PARENTHESES), limit="nesting"),
+    "nesting: GBNF": Case(gbnf("root ::= " + PARENTHESES), limit="nesting"),
+    "nesting: Lark": Case(lark("start: " + PARENTHESES), limit="nesting"),
+    "nesting: schema text": Case(schema('{"items":' * DEEP + "{}" + "}" * DEEP), limit="nesting"),
+    "nesting: schema dict": Case(nested_dicts, limit="nesting"),
+    "nesting: schema pattern": Case(schema({"pattern": PARENTHESES}), limit="nesting"),
+    "most nesting: regex": Case(regex(OPTIONS), '"a"' * 9),
+    "most nesting: GBNF": Case(gbnf("root ::= " + OPTIONS), "a" * 9),
+    "most nesting: Lark": Case(lark("start: " + OPTIONS), "a" * 9),
+    "most nesting: schema": Case(schema('{"not":' * 998 + '{"type":"array"}' + "}" * 998), "[]"),
+    "size": Case(lambda: mw.Grammar.regex("a" * (33 << 20)), limit="source_size"),
+    "chain: GBNF sequences": Case(
+        chain(gbnf, "root ::= r0", 'r{} ::= "a" r{}', 'r{} ::= "b"'), "a" * LONG + "b"
+    ),
+    "chain: GBNF choices": Case(chain(gbnf, "root ::= r0", 'r{0} ::= "x{0}" | r{1}', 'r{} ::= "b"'), "x777"),
+    "chain: Lark rules": Case(
+        chain(lark, "start: r0", 'r{}: "a" r{}', 'r{}: "b"\n%ignore " "'), "a " * LONG + "b"
+    ),
+    "chain: Lark terminals": Case(chain(lark, "start: T0", 'T{}: "a" T{}', 'T{}: "b"'), "a" * LONG + "b"),
+    "chain: $ref": Case(chain_of_references, "1"),
+    "counts: regex": Case(regex("((a{1,900}b){1,900}c){1,900}"), "aabc"),
+    "counts: overlapping": Case(regex("((a{1,900}){1,900}){1,900}"), "a" * 2000),
+    "counts: GBNF": Case(gbnf('root ::= ((("(" root? ")"){1,9999} ","){1,9999} ";"){1,9999}'), "(),;"),
+    "counts: Lark": Case(lark(r'start: ((/a\b/ | " ")~3..4000000000 ";")~1..99999'), "a a;"),
+    "counts: with look-around": Case(regex(r"(((\ba ){99}){99}){999}"), limit="compile_work"),
+    "window": Case(regex("[ab]*a[ab]{200}"), "abbab" * 200 + "a" + "b" * 200),
+    "window: with look-behind": Case(regex("[ab]*a[ab]{200}(?<=ab)"), limit="compile_work"),
+    "classes": Case(regex(r"\w" * LONG), limit="compile_work"),
+    "case folding": Case(regex("(?i)" + "[\0-\U0010ffff]" * LONG), limit="compile_work"),
+    "Lark templates": Case(
+        lark('start: grow{"a"}\ngrow{x}: x | grow{pair{x}}\npair{x}: x x'), limit="compile_work"
+    ),
+    "Lark doubling": Case(
+        chain(lark, "start: T0", "T{0}: T{1} T{1}", r"T{}: /\bb ?/", 80), limit="compile_work"
+    ),
+    "$ref loop": Case(schema({"type": "array", "items": {"$ref": "#"}}), "[[], [[]]]"),
+    "oneOf: product of 40": Case(*product_of_choices(40)),
+    "oneOf: pigeonholes": Case(pigeonholes(12), limit="compile_work"),
+    "enum: strings": Case(enum("value {}".format), '"value 199999"'),
+    "enum: numbers": Case(enum(lambda n: 7 * n), "699993"),
+    "enum: objects": Case(enum(lambda n: {"id": n}), limit="compile_work"),
+    "parts joined with +": Case(joined, "1" + "a" * 50_000),
+    "ambiguity: regular": Case(gbnf('root ::= root root | "1+"'), "1+" * 5000),
+    "ambiguity": Case(gbnf(AMBIGUOUS), "1+" * 5000 + "1"),
+    "ambiguity: cubic, matches": Case(
+        lambda: mw.Grammar.gbnf(CUBIC).matches("a" * 10_000), limit="step_work"
+    ),
+    "deep output: GBNF": Case(gbnf('root ::= "(" root ")" | "x"'), "(" * LONG + "x" + ")" * LONG),
+    "deep output: JSON": Case(schema(True), '[{"a":' * (LONG // 2) + "1" + "}]" * (LONG // 2)),
+}
