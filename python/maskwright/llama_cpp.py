@@ -9,7 +9,7 @@ try:
     from llama_cpp import Llama
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
-        f"maskwright.llama_cpp needs {error.name}: install maskwright with its [llama-cpp] extra",
+        f"maskwright.llama_cpp needs {error.name}: pip install 'maskwright[llama-cpp]'",
         name=error.name,
     ) from error
 

@@ -8,7 +8,7 @@ try:
     import transformers
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
-        f"maskwright.transformers needs {error.name}: install maskwright with its [transformers] extra",
+        f"maskwright.transformers needs {error.name}: pip install 'maskwright[transformers]'",
         name=error.name,
     ) from error
 
