@@ -1,8 +1,8 @@
 """Turns whatever stands for a JSON Schema into its text."""
 
 import json
+import os
 import re
-import secrets
 from collections.abc import Mapping
 from decimal import Decimal
 from enum import Enum
@@ -46,7 +46,7 @@ def _dumps(schema: Any) -> str:
     def to_plain(value: Any) -> Any:
         nonlocal mark
         if isinstance(value, Decimal):
-            mark = mark or secrets.token_hex(16)
+            mark = mark or os.urandom(16).hex()
             return f"{mark}{value}"
         if isinstance(value, Mapping):
             return dict(value)

@@ -14,4 +14,6 @@ def allowed_bytes(matcher: Matcher) -> list[int]:
     """The bytes that may come next, in order, and `END` if the text may end."""
     mask = new_mask(1, BYTES)
     matcher.fill_mask(mask)
-    return np.flatnonzero(np.unpackbits(mask.astype("<i4").view(np.uint8), bitorder="little")).tolist()
+    bits = np.unpackbits(mask.astype("<i4").view(np.uint8), bitorder="little")
+    allowed: list[int] = np.flatnonzero(bits).tolist()
+    return allowed

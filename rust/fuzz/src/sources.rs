@@ -44,8 +44,10 @@ pub fn regex(input: &[u8]) {
 }
 
 pub fn json_schema(input: &[u8]) {
-    if let Some(sentence) = exercise(schemas::recipe(input), input) {
-        serde_json::from_slice::<serde_json::Value>(&sentence).expect("a schema's sentences are JSON");
+    let Some(sentence) = exercise(schemas::recipe(input), input) else { return };
+    if let Err(error) = serde_json::from_slice::<serde_json::Value>(&sentence) {
+        // JSON itself does not bound an exponent.
+        assert!(error.to_string().contains("out of range"), "{error}: {}", sentence.escape_ascii());
     }
 }
 
