@@ -1,11 +1,12 @@
 //! What has been worked out about a vocabulary, shared by all grammars and threads, within a byte budget.
 
 use std::any::Any;
+use std::cmp::Reverse;
+use std::collections::hash_map::Entry;
 use std::hash::{Hash, Hasher};
-use std::mem::take;
 use std::sync::{Arc, Mutex};
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::lock;
@@ -20,68 +21,87 @@ pub trait Cached: Any + Send + Sync {
     }
 }
 
-/// Two generations: when the young one has taken half the budget the old one is dropped, less what was used
-/// in the meantime.
+/// When it is over its budget, the values that have been unused for longest are dropped.
 pub struct Cache {
     budget: usize,
-    generations: Mutex<Generations>,
+    contents: Mutex<Contents>,
 }
 
 #[derive(Default)]
-struct Generations {
-    young: FxHashMap<u128, Arc<dyn Cached>>,
-    old: FxHashMap<u128, Arc<dyn Cached>>,
-    young_bytes: usize,
-    /// The addresses of all that `young_bytes` counts, so that what values share counts once.
-    counted: FxHashSet<usize>,
+struct Contents {
+    /// Each with the time of its last use.
+    values: FxHashMap<u128, (Arc<dyn Cached>, u64)>,
+    clock: u64,
+    /// By address: how many values keep it alive. What they share counts once in `bytes`.
+    holders: FxHashMap<usize, u32>,
+    bytes: usize,
 }
 
 const ENTRY_OVERHEAD: usize = 160;
 
+impl Contents {
+    fn add(&mut self, key: u128, value: Arc<dyn Cached>) {
+        self.remove(key);
+        for part in value.parts().into_iter().chain([&*value]) {
+            let holders = self.holders.entry(std::ptr::from_ref(part).addr()).or_insert_with(|| {
+                self.bytes += part.bytes() + ENTRY_OVERHEAD;
+                0
+            });
+            *holders += 1;
+        }
+        self.clock += 1;
+        self.values.insert(key, (value, self.clock));
+    }
+
+    fn remove(&mut self, key: u128) {
+        let Some((value, _)) = self.values.remove(&key) else { return };
+        for part in value.parts().into_iter().chain([&*value]) {
+            if let Entry::Occupied(mut holders) = self.holders.entry(std::ptr::from_ref(part).addr()) {
+                *holders.get_mut() -= 1;
+                if *holders.get() == 0 {
+                    holders.remove();
+                    self.bytes -= part.bytes() + ENTRY_OVERHEAD;
+                }
+            }
+        }
+    }
+
+    fn shrink_to(&mut self, bytes: usize) {
+        let mut by_age: Vec<_> = self.values.iter().map(|(&key, value)| (Reverse(value.1), key)).collect();
+        by_age.sort_unstable();
+        while let Some((_, key)) = by_age.pop().filter(|_| self.bytes > bytes) {
+            self.remove(key);
+        }
+    }
+}
+
 impl Cache {
     pub fn new(budget: usize) -> Self {
-        Self { budget, generations: Mutex::default() }
+        Self { budget, contents: Mutex::default() }
     }
 
     pub fn get<T: Cached>(&self, key: u128) -> Option<Arc<T>> {
-        let mut generations = lock(&self.generations);
-        let value = match generations.young.get(&key) {
-            Some(value) => value.clone(),
-            None => {
-                let value = generations.old.remove(&key)?;
-                self.add(&mut generations, key, value.clone());
-                value
-            }
-        };
-        (value as Arc<dyn Any + Send + Sync>).downcast().ok()
+        let Contents { values, clock, .. } = &mut *lock(&self.contents);
+        let (value, last_used) = values.get_mut(&key)?;
+        *clock += 1;
+        *last_used = *clock;
+        (value.clone() as Arc<dyn Any + Send + Sync>).downcast().ok()
     }
 
     pub fn insert<T: Cached>(&self, key: u128, value: T) -> Arc<T> {
         let value = Arc::new(value);
-        self.add(&mut lock(&self.generations), key, value.clone());
+        let mut contents = lock(&self.contents);
+        contents.add(key, value.clone());
+        if contents.bytes > self.budget {
+            // Well below the budget, so that the sort is rare.
+            contents.shrink_to(self.budget - self.budget / 8);
+        }
         value
     }
 
     /// No lock is held while `make` runs, so two threads may both make the value.
     pub fn get_or_make<T: Cached>(&self, key: u128, make: impl FnOnce() -> T) -> Arc<T> {
         self.get(key).unwrap_or_else(|| self.insert(key, make()))
-    }
-
-    fn add(&self, generations: &mut Generations, key: u128, value: Arc<dyn Cached>) {
-        let mut parts = value.parts();
-        parts.push(&*value);
-        let address = |part: &dyn Cached| std::ptr::from_ref(part).addr();
-        let at_most: usize = parts.iter().map(|part| part.bytes() + ENTRY_OVERHEAD).sum();
-        if at_most > self.budget / 2 {
-            return;
-        }
-        if generations.young_bytes + at_most > self.budget / 2 {
-            *generations = Generations { old: take(&mut generations.young), ..Generations::default() };
-        }
-        for part in parts.into_iter().filter(|&part| generations.counted.insert(address(part))) {
-            generations.young_bytes += part.bytes() + ENTRY_OVERHEAD;
-        }
-        generations.young.insert(key, value);
     }
 }
 

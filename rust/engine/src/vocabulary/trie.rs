@@ -78,6 +78,7 @@ impl Trie {
             unbuilt.extend((first_child..nodes.len()).rev());
         }
         nodes.shrink_to_fit();
+        labels.shrink_to_fit();
         Self { id, nodes, labels, entries: keyed.iter().map(|key| key.1).collect() }
     }
 
