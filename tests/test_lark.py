@@ -85,7 +85,10 @@ def test_generated_grammars_agree_with_lark(start, x, ignored):
 @pytest.mark.parametrize(
     ("text", "texts"),
     [
-        ('?start: _a -> one\n  // note\n  | b -> two\n_a.2: "a"\n!b: B # note\nB.-99999999999: "b"', ["a", "b", "ab"]),
+        (
+            '?start: _a -> one\n  // note\n  | b -> two\n_a.2: "a"\n!b: B # note\nB.-99999999999: "b"',
+            ["a", "b", "ab"],
+        ),
         ('start: ["a"] "b"~2 "c" ~ 1..2', ["abbc", "bbcc", "bc", "bbccc"]),
         ('start: A\nA: ("a".."c" | "_")+ B~2\nB: "0" .. "9"', ["a_12", "d12", "a1"]),
         ('start: "select"i /a.b/si /c d/x', ["SeLeCtA\nbcd", "selecta.bc d"]),
