@@ -4,9 +4,8 @@ import functools
 import itertools
 import re
 
-import numpy as np
-
 import maskwright as mw
+import walks
 
 BYTES = mw.Vocabulary([bytes([byte]) for byte in range(256)] + [None], eos=256)
 
@@ -24,9 +23,7 @@ def vocabulary_of(*words, controls=(), eos=("</s>",)):
 
 
 def allowed(matcher, vocabulary):
-    mask = mw.new_mask(1, vocabulary)
-    matcher.fill_mask(mask)
-    return set(np.flatnonzero(np.unpackbits(mask[0].view(np.uint8), bitorder="little")).tolist())
+    return set(walks.allowed(matcher, vocabulary).tolist())
 
 
 def fed(grammar, tokens, vocabulary=BYTES):

@@ -6,11 +6,11 @@ Their runs are seeded. For a longer hunt, set ORACLE_SCALE to a factor on the nu
 import contextlib
 import os
 
-import numpy as np
 from hypothesis import HealthCheck, reject, settings
 from hypothesis import strategies as st
 
 import maskwright as mw
+import walks
 
 randoms = st.randoms(use_true_random=False)
 seeds = st.integers(0, 2**32)
@@ -43,6 +43,4 @@ def limits(changes):
 
 
 def allowed_by(matcher, vocabulary):
-    mask = mw.new_mask(1, vocabulary)
-    matcher.fill_mask(mask)
-    return set(np.flatnonzero(np.unpackbits(mask.view(np.uint8), bitorder="little")).tolist())
+    return set(walks.allowed(matcher, vocabulary).tolist())

@@ -2,9 +2,8 @@
 
 import itertools
 
-import numpy as np
-
 import maskwright as mw
+import walks
 
 BYTES = mw.Vocabulary([bytes([byte]) for byte in range(256)] + [None], eos=[256])
 
@@ -28,9 +27,7 @@ def accepted(grammar, texts):
 
 
 def allowed(matcher, vocabulary):
-    mask = mw.new_mask(1, vocabulary)
-    matcher.fill_mask(mask)
-    return np.flatnonzero(np.unpackbits(mask.view(np.uint8), bitorder="little")).tolist()
+    return walks.allowed(matcher, vocabulary).tolist()
 
 
 def random_walk(grammar, vocabulary, random, steps):
