@@ -37,8 +37,7 @@ impl Vocabulary {
             .map_err(to_python)?;
         let mut exprs = Exprs::new(Work::new("compile_work", u64::MAX));
         let terminals = json_schema::common_terminals(&mut exprs);
-        vocabulary.prepare(&mut exprs, &terminals);
-        Ok(Self(Arc::new(vocabulary)))
+        Ok(Self(Arc::new(vocabulary.prepared_for(&mut exprs, &terminals))))
     }
 
     #[getter]

@@ -84,6 +84,9 @@ fn run<T: Send>(
     step: impl Fn(&mut Matcher, &mut T) -> Result<usize, Error> + Sync,
 ) {
     let work_on = |job: &mut Job<T>| job.outcome = step(job.matcher, &mut job.input);
+    if max_threads == 1 {
+        return jobs.iter_mut().for_each(work_on);
+    }
     let began = Instant::now();
     for done in 1..=jobs.len() {
         work_on(&mut jobs[done - 1]);

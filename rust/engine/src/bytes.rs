@@ -39,7 +39,10 @@ impl Bytes {
 
     /// The bytes that a text of `expr` can begin with.
     pub fn first_of(exprs: &mut Exprs, expr: Expr) -> Self {
-        Self::starting(exprs.edges(expr).iter().map(|edge| (edge.lo, edge.hi)))
+        match exprs.as_words(expr) {
+            Some(words) => words.branches().fold(Self::NONE, |set, (byte, _)| set | Self::of(&[byte])),
+            None => Self::starting(exprs.edges(expr).iter().map(|edge| (edge.lo, edge.hi))),
+        }
     }
 
     #[inline]

@@ -17,6 +17,7 @@ mod matcher;
 mod named_tokens;
 mod parser;
 mod prefix;
+mod seen;
 mod session;
 mod vocabulary;
 

@@ -28,7 +28,8 @@ impl Recipe {
 
     /// The form for a vocabulary that has `control_tokens` among those that [`Form::markers`] spell.
     pub fn compile_for(&self, control_tokens: &[&str], limits: Limits) -> Result<Form, Error> {
-        let mut builder = Builder::new(limits);
+        let may_hold_json = matches!(self, Self::JsonSchema { .. } | Self::Composed(_));
+        let mut builder = Builder::new(limits, may_hold_json.then(json_schema::template));
         builder.control_tokens.extend(control_tokens.iter().map(ToString::to_string));
         let start = self.lower(&mut builder);
         // Once the work has run out, any other verdict may be wrong.

@@ -28,7 +28,7 @@ const CASES: &[(&str, &str, &str)] = &[
 
 #[test]
 fn patterns_are_searched_for() {
-    let exprs = &mut Builder::new(Limits::default()).exprs;
+    let exprs = &mut Builder::new(Limits::default(), None).exprs;
     for &(pattern, found, absent) in CASES {
         let expr = ecma(pattern, exprs).unwrap();
         assert!(exprs.matches(expr, found), "{pattern} misses {found:?}");
@@ -38,7 +38,7 @@ fn patterns_are_searched_for() {
 
 #[test]
 fn a_refusal_names_the_cause_and_the_place() {
-    let exprs = &mut Builder::new(Limits::default()).exprs;
+    let exprs = &mut Builder::new(Limits::default(), None).exprs;
     let message = ecma(r"(?<a>é)\k<a>", exprs).unwrap_err().to_string();
     assert!(message.contains("back-reference") && message.contains("character 8"), "{message}");
 }

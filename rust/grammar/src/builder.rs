@@ -20,15 +20,20 @@ pub struct Builder {
 }
 
 impl Builder {
-    pub fn new(limits: Limits) -> Self {
+    /// Its expressions begin as a copy of `template`'s.
+    pub fn new(limits: Limits, template: Option<&Exprs>) -> Self {
+        let work = Work::new("compile_work", limits.compile_work);
         Self {
-            exprs: Exprs::new(Work::new("compile_work", limits.compile_work)),
+            exprs: match template {
+                Some(template) => template.copy(work),
+                None => Exprs::new(work),
+            },
             limits,
             warnings: Vec::new(),
             control_tokens: Vec::new(),
             markers: Vec::new(),
             captures: Captures::default(),
-            rules: Rules::default(),
+            rules: Rules::new(),
             alternatives: Vec::new(),
             token_sets: Vec::new(),
             sources: Vec::new(),

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use rustc_hash::FxHashMap;
 
-use crate::{Captures, CharSet, Expr, Exprs, Span, UNBOUNDED};
+use crate::{Captures, CharSet, Expr, Exprs, Span, UNBOUNDED, table};
 
 /// A rule of some [`Form`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -125,7 +125,6 @@ pub(crate) struct Demand {
     pub parameter: u64,
 }
 
-#[derive(Default)]
 pub(crate) struct Rules {
     pub entries: Vec<RuleEntry>,
     alternatives: Vec<Alternative>,
@@ -134,6 +133,16 @@ pub(crate) struct Rules {
 }
 
 impl Rules {
+    /// With room for what a typical request needs, so that its steps are not spent on growing tables.
+    pub fn new() -> Self {
+        Self {
+            entries: Vec::with_capacity(48),
+            alternatives: Vec::with_capacity(64),
+            slots: Vec::with_capacity(192),
+            demanded: table(56),
+        }
+    }
+
     pub fn add(&mut self, entry: RuleEntry) -> Rule {
         self.entries.push(entry);
         Rule(self.entries.len() as u32 - 1)

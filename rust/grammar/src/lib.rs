@@ -14,7 +14,7 @@ mod work;
 pub use builder::Builder;
 pub use captures::Captures;
 pub use charset::CharSet;
-pub use expr::{Alphabet, Automaton, Edge, Expr, Exprs, Stepper, UNBOUNDED};
+pub use expr::{Alphabet, Automaton, Edge, Expr, Exprs, Stepper, UNBOUNDED, Words};
 pub use form::{Dot, Expansion, Form, Rule, RuleSource, Slot, Symbol, TokenName, TokenSet};
 pub use pool::{Pool, Span, table};
 pub use work::{LimitExceeded, Limits, Work, interruptible, with_stack};

@@ -52,9 +52,19 @@ impl<T: Copy> Pool<T> {
     }
 
     pub fn push(&mut self, list: &[T]) -> Span {
+        self.push_all(list.iter().copied())
+    }
+
+    pub fn push_all(&mut self, list: impl Iterator<Item = T>) -> Span {
         let start = self.items.len();
-        self.items.extend_from_slice(list);
+        self.items.extend(list);
         Span::new(start, self.items.len())
+    }
+
+    /// Takes the lists of `other` in place of its own, and keeps its room.
+    pub fn copy_from(&mut self, other: &Self) {
+        self.items.clone_from(&other.items);
+        self.interned.clone_from(&other.interned);
     }
 
     pub fn bytes(&self) -> usize {

@@ -6,12 +6,12 @@ use std::collections::hash_map::Entry;
 use std::hash::BuildHasher;
 use std::ops::Add;
 
-use maskwright_grammar::{Dot, Expr, Pool, Rule, Slot, Span, Symbol, UNBOUNDED, with_stack};
+use maskwright_grammar::{Dot, Expr, Pool, Rule, Slot, Span, Symbol, UNBOUNDED, Words, with_stack};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::{Part, Tools};
-use crate::parser::{Item, Parser, ScanId, State};
+use crate::parser::{Item, Items, Parser, ScanId, State};
 
 /// How many words of a list are priced to find the one with the fewest tokens.
 const WORDS_PRICED: usize = 64;
@@ -103,9 +103,9 @@ impl Cheapest {
         if exprs.length_bounds(terminal).0 > TOO_LONG_TO_PRICE && exprs.longest_detour(terminal) < UNBOUNDED {
             return Some((Cost::of_tokens(exprs.longest_detour(terminal)), None));
         }
-        let is_short_list = exprs.is_words(terminal) && exprs.word_list(terminal).nth(WORDS_PRICED).is_none();
+        let is_short_list = exprs.as_words(terminal).is_some_and(|words| words.iter().len() <= WORDS_PRICED);
         let shortest = if is_short_list { None } else { exprs.shortest_text(terminal) };
-        let words = exprs.word_list(terminal).take(WORDS_PRICED).map(str::as_bytes);
+        let words = exprs.as_words(terminal).into_iter().flat_map(Words::iter).take(WORDS_PRICED);
         let priced = words
             .chain(shortest.as_deref())
             .filter_map(|text| Some((tools.vocabulary.spell(text)?.len(), text)));
@@ -326,7 +326,7 @@ fn ways(parser: &mut Parser, goal: Goal) -> SmallVec<[Way; 4]> {
             parser.form.direct_alternatives(rule).map(|dot| Way { dot, then: None }).collect()
         }
         Goal::Finish(item) => {
-            let mut returns = Vec::new();
+            let mut returns = Items::new();
             let ends_text = parser.complete(parser.form.rule_of(item.dot), item, &mut returns);
             let thens = returns.into_iter().map(Some).chain(ends_text.then_some(None));
             thens.map(|then| Way { dot: item.dot, then }).collect()

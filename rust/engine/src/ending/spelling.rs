@@ -7,7 +7,7 @@ use maskwright_grammar::{Dot, Expr, Pool, Rule, Slot, Span, Symbol};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Tools;
-use crate::parser::{Item, State};
+use crate::parser::{Item, Items, State};
 use crate::vocabulary::gaps::Gaps;
 use crate::vocabulary::trie::Trie;
 
@@ -94,7 +94,7 @@ impl Speller {
                     unvisited.extend(call.callers.iter().map(|&(dot, context)| (dot, context, spot)));
                 }
                 (Slot::End(rule), Context::Begun(item)) => {
-                    let mut returns = Vec::new();
+                    let mut returns = Items::new();
                     if tools.parser.complete(rule, item, &mut returns) && at_boundary {
                         return true;
                     }

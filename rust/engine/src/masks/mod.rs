@@ -5,22 +5,25 @@
 //! only says which to ask. The answers for a thread are kept as a *plan*: a short list of shared token sets.
 
 mod postings;
-mod prepare;
+pub mod prepare;
 mod runs;
 mod split;
 mod splits;
+mod store;
 pub mod successors;
 pub mod tokens;
 mod walk;
 
-use maskwright_grammar::{Expr, Pool, Span, table};
-use rustc_hash::{FxHashMap, FxHashSet};
+use maskwright_grammar::{Pool, Span, table};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::Vocabulary;
 use crate::bytes::Bytes;
-use crate::parser::{Parser, ScanId, SetId, State, Thread};
-use splits::{Piece, Place, Splits};
+use crate::parser::{Parser, SetId, State, Thread};
+use crate::seen::Seen;
+use splits::Splits;
+use store::{Piece, Place};
 use tokens::{Tokens, allow};
 
 /// Plans do not merge the ways in which an ambiguous grammar reads one token. Past this many, a plain walk
@@ -59,17 +62,16 @@ pub struct Planner {
     plans: FxHashMap<Origin, Option<Plan>>,
     pieces: Pool<Piece>,
     threads: Pool<Thread>,
-    draft: Draft,
 }
 
-/// A plan in the making. The buffers keep their memory from one plan to the next.
+/// A plan in the making.
 #[derive(Default)]
 struct Draft {
-    sure: Vec<Piece>,
-    doubted: Vec<Piece>,
-    threads: Vec<Thread>,
-    unvisited: Vec<Visit>,
-    seen: FxHashSet<(Place, SetId, bool)>,
+    sure: SmallVec<[Piece; 16]>,
+    doubted: SmallVec<[Piece; 16]>,
+    threads: SmallVec<[Thread; 16]>,
+    unvisited: SmallVec<[Visit; 8]>,
+    seen: Seen<(Place, SetId, bool)>,
 }
 
 #[derive(Clone, Copy)]
@@ -84,10 +86,9 @@ impl Planner {
     pub fn new(vocabulary: &Vocabulary) -> Self {
         Self {
             splits: Splits::new(vocabulary),
-            plans: table(200),
-            pieces: Pool::with_capacity(1024, 0),
-            threads: Pool::with_capacity(1024, 0),
-            draft: Draft::default(),
+            plans: table(56),
+            pieces: Pool::with_capacity(192, 0),
+            threads: Pool::with_capacity(192, 0),
         }
     }
 
@@ -110,7 +111,7 @@ impl Planner {
         let mut dense = SmallVec::<[&[u32]; 8]>::new();
         for piece in sure() {
             if let Piece::Shared(index) = *piece
-                && let Tokens::Dense(words) = self.splits.shared(index)
+                && let Tokens::Dense(words) = self.splits.shared(vocabulary, index)
                 && !dense.iter().any(|other| std::ptr::eq(*other, &**words))
             {
                 dense.push(words);
@@ -119,7 +120,7 @@ impl Planner {
         maskwright_simd::union(mask, &dense);
         for piece in sure() {
             match *piece {
-                Piece::Shared(index) => match self.splits.shared(index) {
+                Piece::Shared(index) => match self.splits.shared(vocabulary, index) {
                     Tokens::Dense(_) => {}
                     sparse => sparse.add_to(mask),
                 },
@@ -128,7 +129,9 @@ impl Planner {
         }
         for piece in plans.iter().flat_map(|plan| &self.pieces[plan.doubted]) {
             match *piece {
-                Piece::Shared(index) => self.splits.shared(index).for_each(|token| doubted.push(token)),
+                Piece::Shared(index) => {
+                    self.splits.shared(vocabulary, index).for_each(|token| doubted.push(token))
+                }
                 Piece::Listed(span) => doubted.extend_from_slice(self.splits.listed(span)),
             }
         }
@@ -157,28 +160,27 @@ impl Planner {
     }
 
     fn make_plan(&mut self, parser: &mut Parser, vocabulary: &Vocabulary, origin: Origin) -> Option<Plan> {
-        self.draft.clear();
+        let draft = &mut Draft::default();
         match origin {
-            Origin::Thread(thread) => {
-                self.add_thread(parser, vocabulary, Place::ROOT, thread.rest, thread.scan, false)
-            }
+            Origin::Thread(thread) => self.add_thread(parser, vocabulary, draft, Place::ROOT, thread, false),
             Origin::Set(set) => {
                 let is_doubted = parser.set(set).is_doubted;
-                self.draft.unvisited.push(Visit { place: Place::ROOT, first: Bytes::ALL, set, is_doubted });
+                draft.unvisited.push(Visit { place: Place::ROOT, first: Bytes::ALL, set, is_doubted });
             }
         }
-        while let Some(Visit { place, first, set, is_doubted }) = self.draft.unvisited.pop() {
-            if self.draft.seen.len() > MAX_PLAN_VISITS || !parser.exprs().work.spend(1) {
+        while let Some(Visit { place, first, set, is_doubted }) = draft.unvisited.pop() {
+            if draft.seen.len() > MAX_PLAN_VISITS || !parser.exprs().work.spend(1) {
                 return None;
             }
             for id in parser.set(set).scans() {
                 let scan = parser.scan(id);
                 if scan.first.overlaps(first) {
-                    self.add_thread(parser, vocabulary, place, scan.terminal, id, is_doubted);
+                    let thread = Thread { rest: scan.terminal, scan: id, used: 0 };
+                    self.add_thread(parser, vocabulary, draft, place, thread, is_doubted);
                 }
             }
         }
-        let Draft { sure, doubted, threads, .. } = &mut self.draft;
+        let Draft { sure, doubted, threads, .. } = draft;
         sure.sort_unstable();
         sure.dedup();
         Some(Plan {
@@ -192,28 +194,29 @@ impl Planner {
         &mut self,
         parser: &mut Parser,
         vocabulary: &Vocabulary,
+        draft: &mut Draft,
         place: Place,
-        rest: Expr,
-        scan: ScanId,
+        thread: Thread,
         is_doubted: bool,
     ) {
+        let Thread { rest, scan, .. } = thread;
         // A terminal that ends in a loop can end at nearly any byte, and most such exits lead nowhere.
-        let looping = self.splits.trailing_loop(parser.exprs(), rest);
-        let mut overlap = Bytes::NONE;
-        if !looping.is_empty() {
+        let terminal = self.splits.terminal(vocabulary, parser.exprs(), rest);
+        let mut followers = Bytes::ALL;
+        if !terminal.looping.is_empty() {
             let after = parser.after(scan);
-            overlap = looping & parser.set(after).first;
+            followers = parser.set(after).first;
         }
-        let (inside, exits) = self.splits.of(vocabulary, parser.exprs(), place, rest, overlap);
+        let (inside, exits) = self.splits.of(vocabulary, parser.exprs(), place, terminal, followers);
         if !inside.is_empty() || place == Place::ROOT {
-            self.draft.threads.push(Thread { rest, scan, used: 0 });
+            draft.threads.push(thread);
         }
-        if is_doubted { &mut self.draft.doubted } else { &mut self.draft.sure }.extend_from_slice(inside);
+        if is_doubted { &mut draft.doubted } else { &mut draft.sure }.extend_from_slice(inside);
         for &(place, first) in exits {
             let set = parser.after(scan);
             let is_doubted = is_doubted || parser.set(set).is_doubted;
-            if parser.set(set).first.overlaps(first) && self.draft.seen.insert((place, set, is_doubted)) {
-                self.draft.unvisited.push(Visit { place, first, set, is_doubted });
+            if parser.set(set).first.overlaps(first) && draft.seen.insert((place, set, is_doubted)) {
+                draft.unvisited.push(Visit { place, first, set, is_doubted });
             }
         }
     }
@@ -221,15 +224,5 @@ impl Planner {
     /// Roughly the memory held.
     pub fn bytes(&self) -> usize {
         self.splits.bytes() + self.plans.len() * 64 + self.pieces.bytes() + self.threads.bytes()
-    }
-}
-
-impl Draft {
-    fn clear(&mut self) {
-        self.sure.clear();
-        self.doubted.clear();
-        self.threads.clear();
-        self.unvisited.clear();
-        self.seen.clear();
     }
 }

@@ -1,9 +1,12 @@
-//! Fills a vocabulary's cache ahead of time, so that the first grammar finds it as later ones do.
+//! The splits of terminals that most grammars have, made once when a vocabulary loads.
+//!
+//! They never change, so all grammars and threads read them without a lock and without a copy of their own.
 
 use maskwright_grammar::{Expr, Exprs};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::splits::{Place, Splits};
+use super::splits::Splits;
+use super::store::{Place, Store};
 use crate::Vocabulary;
 use crate::bytes::Bytes;
 
@@ -12,53 +15,45 @@ const WORTH_PREPARING: usize = 8192;
 /// How many states of each terminal are prepared, nearest first.
 const STATES: usize = 140;
 /// Through how many terminals a token is followed.
-const DEPTH: usize = 3;
+const DEPTH: usize = 4;
 
-impl Vocabulary {
-    /// Works out the masks of `terminals`, which many grammars are expected to use, and of their sequences.
-    pub fn prepare(&self, exprs: &mut Exprs, terminals: &[Expr]) {
-        if self.size() < WORTH_PREPARING {
-            return;
-        }
-        let mut splits = Splits::new(self);
-        let mut seen = FxHashSet::default();
-        let mut level: Vec<_> = terminals
-            .iter()
-            .flat_map(|&terminal| usual_states(exprs, terminal))
-            .map(|state| (Place::ROOT, state))
-            .collect();
-        for _ in 0..DEPTH {
-            let mut places = Vec::new();
-            for (place, state) in level {
-                let (_, exits) = splits.of(self, exprs, place, state, Bytes::NONE);
-                places.extend(exits.iter().filter(|exit| seen.insert(exit.0)));
-            }
-            level = Vec::new();
-            for &terminal in terminals {
-                let first = Bytes::first_of(exprs, terminal);
-                level.extend(
-                    places
-                        .iter()
-                        .filter(|exit: &&(Place, Bytes)| exit.1.overlaps(first))
-                        .map(|exit| (exit.0, terminal)),
-                );
-            }
-        }
-    }
+#[derive(Default)]
+pub struct Prepared {
+    pub(super) store: Store,
+    /// By fingerprint: a terminal's name in the store, and the first bytes of its trailing loops.
+    pub(super) terminals: FxHashMap<u128, (Expr, Bytes)>,
 }
 
-/// The states that plain ASCII leads to.
-fn usual_states(exprs: &mut Exprs, terminal: Expr) -> Vec<Expr> {
-    let mut states = vec![terminal];
-    let mut visited = 0;
-    while let Some(&state) = states.get(visited).filter(|_| states.len() < STATES) {
-        for byte in (b' '..=b'~').filter(|&byte| byte != b'\\').chain([b'\n']) {
-            let next = exprs.step(state, byte);
-            if next != Expr::NOTHING && next != Expr::EMPTY && !states.contains(&next) {
-                states.push(next);
+impl Vocabulary {
+    /// Works out the splits of `terminals`, which many grammars are expected to use, and of their sequences.
+    pub fn prepared_for(mut self, exprs: &mut Exprs, terminals: &[Expr]) -> Self {
+        if self.size() < WORTH_PREPARING {
+            return self;
+        }
+        self.prepared = Prepared::default();
+        let mut splits = Splits::new(&self);
+        let mut named = FxHashMap::default();
+        let mut seen = FxHashSet::default();
+        let states = terminals.iter().flat_map(|&terminal| exprs.usual_states(terminal, STATES));
+        let mut level: Vec<_> = states.map(|state| (Place::ROOT, state)).collect();
+        for _ in 0..DEPTH {
+            let mut places = Vec::<(Place, Bytes)>::new();
+            for (place, state) in level.drain(..) {
+                let terminal = splits.terminal(&self, exprs, state);
+                // Words are never looked up here. They only lead to places.
+                if exprs.as_words(state).is_none() {
+                    named.insert(exprs.fingerprint(state), (state, terminal.looping));
+                }
+                let (_, exits) = splits.of(&self, exprs, place, terminal, Bytes::NONE);
+                places.extend(exits.iter().filter(|exit| seen.insert(exit.0)));
+            }
+            for &terminal in terminals {
+                let first = Bytes::first_of(exprs, terminal);
+                let reached = places.iter().filter(|(_, next)| next.overlaps(first));
+                level.extend(reached.map(|&(place, _)| (place, terminal)));
             }
         }
-        visited += 1;
+        self.prepared = Prepared { store: splits.store, terminals: named };
+        self
     }
-    states
 }

@@ -39,29 +39,46 @@ impl Cached for Split {
     }
 }
 
-/// Only exits whose first byte is in `followers` are sure to be found.
-pub fn split(
-    vocabulary: &Vocabulary,
-    exprs: &mut Exprs,
-    trie: &Arc<Trie>,
+/// A terminal at a trie node, reduced to what the tokens below that node can tell apart.
+pub struct Request {
     node: u32,
     terminal: Expr,
-    followers: Bytes,
-) -> Arc<Split> {
-    // A string that may not be one of a few names splits as the plain string does, but for the tokens that
-    // would close it on such a name. Mostly there are none.
-    let (base, closers) = match exprs.carve(terminal) {
-        Some((base, names)) => (base, closers(vocabulary, exprs, trie, node, names)),
-        None => (terminal, SmallVec::new()),
-    };
-    let base = exprs.clamp(base, vocabulary.horizon);
-    let key = key(("split", trie.id, node, exprs.fingerprint(base), followers, &closers));
-    if let Some(split) = vocabulary.cache.get(key) {
-        return split;
+    /// The terminal without its counts beyond the longest token, and without the names that it rules out.
+    base: Expr,
+    /// The tokens that would close a string on such a name. Mostly there are none.
+    closers: SmallVec<[u32; 4]>,
+}
+
+impl Request {
+    pub fn new(vocabulary: &Vocabulary, exprs: &mut Exprs, trie: &Trie, node: u32, terminal: Expr) -> Self {
+        let (base, closers) = match exprs.carve(terminal) {
+            Some((base, names)) => (base, closers(vocabulary, exprs, trie, node, names)),
+            None => (terminal, SmallVec::new()),
+        };
+        Self { node, terminal, base: exprs.clamp(base, vocabulary.horizon), closers }
     }
-    let terminal = if closers.is_empty() { base } else { terminal };
-    let split = Walk::new(vocabulary, exprs, followers).run(trie, node, terminal);
-    if exprs.work.is_exhausted() { Arc::default() } else { vocabulary.cache.insert(key, split) }
+
+    /// A terminal that has the same split here, and that more grammars share.
+    pub fn simpler_terminal(&self) -> Option<Expr> {
+        self.closers.is_empty().then_some(self.base)
+    }
+
+    /// Only exits whose first byte is in `followers` are sure to be found.
+    pub fn split(
+        &self,
+        vocabulary: &Vocabulary,
+        exprs: &mut Exprs,
+        trie: &Arc<Trie>,
+        followers: Bytes,
+    ) -> Arc<Split> {
+        let key = key(("split", trie.id, self.node, exprs.fingerprint(self.base), followers, &self.closers));
+        if let Some(split) = vocabulary.cache.get(key) {
+            return split;
+        }
+        let terminal = self.simpler_terminal().unwrap_or(self.terminal);
+        let split = Walk::new(vocabulary, exprs, followers).run(trie, self.node, terminal);
+        if exprs.work.is_exhausted() { Arc::default() } else { vocabulary.cache.insert(key, split) }
+    }
 }
 
 /// Names the ways in which a token below `node` can finish `names`, which ends in a quote.

@@ -14,7 +14,6 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::bytes::Bytes;
-use closure::Scratch;
 use prediction::Predictions;
 pub use state::{State, Text, Thread};
 
@@ -23,6 +22,8 @@ pub struct Item {
     pub dot: Dot,
     frame: u32,
 }
+
+pub type Items = SmallVec<[Item; 8]>;
 
 impl Item {
     pub fn next(self) -> Self {
@@ -88,24 +89,22 @@ pub struct Parser {
     rule_lists: Pool<Rule>,
     /// A set with stand-ins, and the rules recalled in their place.
     recalled_sets: FxHashMap<(SetId, Span), SetId>,
-    scratch: Scratch,
 }
 
 impl Parser {
     pub fn new(form: Form) -> Self {
         Self {
             form,
-            predictions: Predictions::default(),
-            items: Pool::with_capacity(1024, 400),
-            frames: Vec::with_capacity(200),
-            frame_ids: table(200),
-            sets: Vec::with_capacity(200),
-            sets_by_kernel: table(200),
-            scans: Vec::with_capacity(512),
+            predictions: Predictions::new(),
+            items: Pool::with_capacity(192, 112),
+            frames: Vec::with_capacity(32),
+            frame_ids: table(56),
+            sets: Vec::with_capacity(48),
+            sets_by_kernel: table(56),
+            scans: Vec::with_capacity(80),
             token_scans: Pool::default(),
             rule_lists: Pool::default(),
             recalled_sets: FxHashMap::default(),
-            scratch: Scratch::default(),
         }
     }
 
@@ -116,8 +115,7 @@ impl Parser {
     /// The state before a text that `rule` is to match whole.
     pub fn start_at(&mut self, rule: Rule) -> State {
         let frame = self.frame(Frame { rule, returns: Span::default(), ends_text: true });
-        let mut kernel: SmallVec<[Item; 8]> =
-            self.form.alternatives(rule).map(|dot| Item { dot, frame }).collect();
+        let mut kernel: Items = self.form.alternatives(rule).map(|dot| Item { dot, frame }).collect();
         State { threads: SmallVec::new(), set: Some(self.set_of(&mut kernel)) }
     }
 
@@ -156,7 +154,7 @@ impl Parser {
         set
     }
 
-    fn set_of(&mut self, kernel: &mut SmallVec<[Item; 8]>) -> SetId {
+    fn set_of(&mut self, kernel: &mut Items) -> SetId {
         self.form.exprs.work.spend(1 + kernel.len() / 4);
         kernel.sort_unstable();
         kernel.dedup();

@@ -1,6 +1,7 @@
 //! What calling a rule predicts. It does not depend on the caller, so it is worked out once.
 
 use maskwright_grammar::{Dot, Form, Pool, Rule, Slot, Span, Symbol};
+use smallvec::SmallVec;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Prediction {
@@ -9,24 +10,25 @@ pub struct Prediction {
     pub is_doubted: bool,
 }
 
-#[derive(Default)]
 pub struct Predictions {
     by_rule: Vec<Option<Prediction>>,
     leaves: Pool<(Symbol, Dot)>,
     calls: Pool<(Rule, Dot)>,
     /// By rule: the last rule whose prediction reached it.
     reached_from: Vec<Option<Rule>>,
-    scratch: Scratch,
-}
-
-#[derive(Default)]
-struct Scratch {
-    unvisited: Vec<Dot>,
-    leaves: Vec<(Symbol, Dot)>,
-    calls: Vec<(Rule, Dot)>,
 }
 
 impl Predictions {
+    /// With room for what a typical request needs, so that its steps are not spent on growing tables.
+    pub fn new() -> Self {
+        Self {
+            by_rule: Vec::with_capacity(48),
+            leaves: Pool::with_capacity(64, 0),
+            calls: Pool::with_capacity(8, 0),
+            reached_from: Vec::with_capacity(48),
+        }
+    }
+
     #[inline]
     pub fn of(&mut self, form: &mut Form, rule: Rule) -> Prediction {
         match self.by_rule.get(rule.index()) {
@@ -48,10 +50,11 @@ impl Predictions {
     }
 
     fn predict(&mut self, form: &mut Form, root: Rule) -> Prediction {
-        let Scratch { unvisited, leaves, calls } = &mut self.scratch;
+        let mut leaves = SmallVec::<[(Symbol, Dot); 16]>::new();
+        let mut calls = SmallVec::<[(Rule, Dot); 8]>::new();
         let mut is_doubted = false;
         *slot_for(&mut self.reached_from, root) = Some(root);
-        unvisited.extend(form.alternatives(root));
+        let mut unvisited: SmallVec<[Dot; 16]> = form.alternatives(root).collect();
         while let Some(dot) = unvisited.pop() {
             let Slot::Symbol(symbol) = form.slot(dot) else { continue };
             match symbol {
@@ -75,9 +78,7 @@ impl Predictions {
         form.exprs.work.spend(leaves.len() + calls.len());
         calls.sort_unstable();
         let prediction =
-            Prediction { leaves: self.leaves.push(leaves), calls: self.calls.push(calls), is_doubted };
-        leaves.clear();
-        calls.clear();
+            Prediction { leaves: self.leaves.push(&leaves), calls: self.calls.push(&calls), is_doubted };
         *slot_for(&mut self.by_rule, root) = Some(prediction);
         prediction
     }

@@ -19,6 +19,9 @@ use crate::parser::{Parser, State, Text};
 use crate::{Error, Vocabulary, prefix};
 use steering::Steering;
 
+/// Measuring reads every table, so it waits for some work to add up: less of it, the smaller the cache.
+const CACHE_BYTES_PER_UNMEASURED_WORK: usize = 1 << 17;
+
 pub struct Session {
     pub vocabulary: Arc<Vocabulary>,
     limits: Limits,
@@ -31,8 +34,9 @@ pub struct Session {
     has_limits: bool,
     /// The bytes that it took only to bring matchers to where they stand.
     needed_bytes: usize,
-    /// The bytes held after the last step that did any new work.
+    /// The bytes held when they were last measured, and the work done since.
     held_bytes: usize,
+    unmeasured_work: u64,
 }
 
 impl Session {
@@ -57,6 +61,7 @@ impl Session {
             has_limits,
             needed_bytes: parser.bytes(),
             held_bytes: 0,
+            unmeasured_work: 0,
             vocabulary,
             limits,
             parser,
@@ -83,8 +88,9 @@ impl Session {
         self.parser.exprs().work = Work::new("step_work", self.limits.step_work);
         let result = action(self);
         self.parser.exprs().work.check()?;
-        if self.parser.exprs().work.spent() > 0 {
-            self.held_bytes = self.bytes();
+        self.unmeasured_work += self.parser.exprs().work.spent();
+        if self.unmeasured_work > (self.limits.grammar_cache / CACHE_BYTES_PER_UNMEASURED_WORK) as u64 {
+            (self.held_bytes, self.unmeasured_work) = (self.bytes(), 0);
         }
         Ok(result)
     }

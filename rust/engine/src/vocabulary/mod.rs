@@ -12,6 +12,7 @@ use maskwright_grammar::Limits;
 use smallvec::SmallVec;
 
 use crate::Error;
+use crate::masks::prepare::Prepared;
 use cache::{Cache, Cached};
 use gaps::Gaps;
 use trie::{Entry, Trie};
@@ -48,6 +49,7 @@ pub struct Vocabulary {
     pub(crate) horizon: u32,
     /// `None` if every byte of UTF-8 has a token.
     pub(crate) gaps: Option<Gaps>,
+    pub(crate) prepared: Prepared,
     pub(crate) cache: Cache,
 }
 
@@ -96,7 +98,16 @@ impl Vocabulary {
         let trie = Arc::new(Trie::new(0, &spellings, entries, 0));
         let cache = Cache::new(limits.vocabulary_cache);
         let gaps = Gaps::find(&spellings, &trie);
-        Ok(Self { spellings, eos: distinct_eos, special, trie, horizon, gaps, cache })
+        Ok(Self {
+            spellings,
+            eos: distinct_eos,
+            special,
+            trie,
+            horizon,
+            gaps,
+            prepared: Prepared::default(),
+            cache,
+        })
     }
 
     pub fn size(&self) -> usize {

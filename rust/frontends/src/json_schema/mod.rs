@@ -3,6 +3,7 @@
 //! `read` turns the text into a Boolean `formula`, which is all that compiling does. From then on the parser
 //! asks for `rules` as it reaches them, and `solve` works out what each may hold.
 
+mod common;
 mod decimal;
 mod formats;
 mod formula;
@@ -13,9 +14,10 @@ mod rules;
 mod solve;
 mod texts;
 
-use maskwright_grammar::{Builder, Expr, Exprs, Symbol};
+use maskwright_grammar::{Builder, Symbol};
 
-use self::formats::Format;
+pub use self::common::common_terminals;
+pub(crate) use self::common::template;
 use self::formula::Formulas;
 use self::rules::{Goal, Punctuation, SchemaRules};
 use self::solve::Memory;
@@ -64,20 +66,4 @@ pub(crate) fn lower(text: &str, options: &Options, builder: &mut Builder) -> Res
     let root = read::read(text, options, &mut formulas, &mut memory, builder)?;
     let punctuation = Punctuation::new(options.whitespace, &mut builder.exprs);
     Ok(builder.on_demand(Box::new(SchemaRules::new(formulas, memory, punctuation)), Goal::Value(root).into()))
-}
-
-/// Terminals that many schemas have, whose masks are worth preparing.
-pub fn common_terminals(exprs: &mut Exprs) -> Vec<Expr> {
-    let mut terminals = vec![exprs.quoted(Expr::ANY_TEXT), solve::integer(exprs), solve::any_number(exprs)];
-    // Its states are those of every `maxLength` that a token could reach.
-    let bounded = exprs.repeat(Expr::ANY_CHAR, 0, 128);
-    terminals.push(exprs.quoted(bounded));
-    terminals.extend(Punctuation::new(Whitespace::Flexible, exprs).terminals());
-    for format in
-        ["date-time", "date", "time", "uri", "email", "uuid", "ipv4"].into_iter().filter_map(Format::named)
-    {
-        let values = format.within(exprs);
-        terminals.push(exprs.quoted(values));
-    }
-    terminals
 }

@@ -109,10 +109,11 @@ impl Exprs {
                 weights.min().unwrap_or(UNBOUNDED)
             }
             Node::Words { .. } => {
-                let weigh = |word: &str| {
-                    word.chars().map(|c| alphabet.weight(c.into(), c.into(), quoted)).fold(0, add)
+                let weigh = |word| {
+                    let characters = <[u8]>::utf8_chunks(word).flat_map(|chunk| chunk.valid().chars());
+                    characters.map(|c| alphabet.weight(c.into(), c.into(), quoted)).fold(0, add)
                 };
-                self.word_list(expr).map(weigh).max().unwrap_or(0)
+                self.as_words(expr).and_then(|words| words.iter().map(weigh).max()).unwrap_or(0)
             }
             Node::Concat(head, tail) => add(self.detour(head, quoted), self.detour(tail, quoted)),
             Node::Or(members) => {

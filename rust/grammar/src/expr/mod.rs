@@ -10,15 +10,18 @@ mod encoding;
 mod horizon;
 mod search;
 mod shortest;
+mod template;
+mod words;
 
 use std::hash::BuildHasher;
 
 use hashbrown::HashTable;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::{CharSet, Pool, Span, Work, table};
+use crate::{CharSet, Pool, Span, Work};
 pub use detour::Alphabet;
 pub use encoding::Stepper;
+pub use words::Words;
 
 /// The upper bound of a count that has none.
 pub const UNBOUNDED: u32 = u32::MAX;
@@ -54,7 +57,7 @@ pub struct Edge {
 /// A deterministic automaton given as code, for languages that expressions state badly.
 ///
 /// Every state that it names must be able to reach an accepting one.
-pub trait Automaton: Send {
+pub trait Automaton: Send + Sync {
     fn accepts(&self, state: u64) -> bool;
 
     /// Appends `(first character, last character, next state)`, in order and without overlap.
@@ -143,6 +146,7 @@ enum Liveness {
     Dead,
 }
 
+#[derive(Clone, Copy)]
 struct Entry {
     node: Node,
     lengths: Lengths,
@@ -176,18 +180,18 @@ impl Exprs {
     pub fn new(work: Work) -> Self {
         let mut exprs = Self {
             work,
-            entries: Vec::with_capacity(1024),
-            interned: HashTable::with_capacity(1024),
-            members: Pool::with_capacity(256, 100),
-            edges: Pool::with_capacity(2048, 50),
-            words: Pool::with_capacity(64, 50),
-            text: Pool::with_capacity(1024, 50),
+            entries: Vec::with_capacity(384),
+            interned: HashTable::with_capacity(448),
+            members: Pool::with_capacity(128, 56),
+            edges: Pool::with_capacity(768, 28),
+            words: Pool::with_capacity(32, 28),
+            text: Pool::with_capacity(256, 28),
             automata: Vec::new(),
             unchecked_edges: FxHashMap::default(),
             after_lead_byte: FxHashMap::default(),
             endless: FxHashMap::default(),
-            clamped: table(100),
-            fingerprints: table(200),
+            clamped: FxHashMap::default(),
+            fingerprints: FxHashMap::default(),
             alphabet: Alphabet::complete(),
             detours: FxHashMap::default(),
             distances: FxHashMap::default(),
@@ -208,12 +212,6 @@ impl Exprs {
     /// No text of `expr` has fewer characters than the first number, or more than the second.
     pub fn length_bounds(&self, expr: Expr) -> (u32, u32) {
         (self.lengths(expr).min, self.lengths(expr).max)
-    }
-
-    /// Whether `expr` is a plain list of words.
-    #[inline]
-    pub fn is_words(&self, expr: Expr) -> bool {
-        matches!(self.node(expr), Node::Words { .. })
     }
 
     pub fn matches(&mut self, expr: Expr, text: &str) -> bool {

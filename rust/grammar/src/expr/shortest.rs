@@ -6,7 +6,7 @@ use std::collections::BinaryHeap;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{Alphabet, Expr, Exprs, Node};
+use super::{Alphabet, Expr, Exprs};
 
 /// Among equally short texts, those of these characters win, in this order: long runs of them are single
 /// tokens in most vocabularies.
@@ -19,15 +19,6 @@ struct Move {
 }
 
 impl Exprs {
-    /// The words of `expr`, if it [is words](Exprs::is_words).
-    pub fn word_list(&self, expr: Expr) -> impl Iterator<Item = &str> {
-        let (words, depth) = match self.node(expr) {
-            Node::Words { list, depth, .. } => (&self.words[list], depth as usize),
-            _ => (&[][..], 0),
-        };
-        words.iter().filter_map(move |word| str::from_utf8(&self.text[word.text][depth..]).ok())
-    }
-
     /// The text of `expr` with the fewest bytes among those in the [alphabet](Exprs::set_alphabet)'s letters.
     /// What is left of it after any prefix is the shortest text of what is left of `expr`.
     pub fn shortest_text(&mut self, mut expr: Expr) -> Option<Vec<u8>> {

@@ -1,0 +1,51 @@
+//! A list of words, read as a trie of bytes without making a state for each node.
+
+use super::{Expr, Exprs, Node, Word};
+use crate::Pool;
+
+/// Sorted words that share their first `depth` bytes, from there on.
+#[derive(Clone, Copy)]
+pub struct Words<'a> {
+    list: &'a [Word],
+    text: &'a Pool<u8>,
+    depth: usize,
+}
+
+impl Exprs {
+    /// The words of `expr`, if it is a plain list of them.
+    #[inline]
+    pub fn as_words(&self, expr: Expr) -> Option<Words<'_>> {
+        let Node::Words { list, depth, .. } = self.node(expr) else { return None };
+        Some(Words { list: &self.words[list], text: &self.text, depth: depth as usize })
+    }
+}
+
+impl<'a> Words<'a> {
+    pub fn iter(self) -> impl ExactSizeIterator<Item = &'a [u8]> {
+        self.list.iter().map(move |word| self.rest_of(word))
+    }
+
+    #[inline]
+    pub fn has_empty_word(self) -> bool {
+        self.list[0].text.len() == self.depth
+    }
+
+    /// Each byte that a word begins with, in order, and what is left of those words.
+    #[inline]
+    pub fn branches(self) -> impl Iterator<Item = (u8, Self)> {
+        let mut unread = &self.list[usize::from(self.has_empty_word())..];
+        std::iter::from_fn(move || {
+            let (first, others) = unread.split_first()?;
+            let byte = self.rest_of(first)[0];
+            let list;
+            (list, unread) =
+                unread.split_at(1 + others.partition_point(|word| self.rest_of(word)[0] == byte));
+            Some((byte, Self { list, depth: self.depth + 1, ..self }))
+        })
+    }
+
+    #[inline]
+    fn rest_of(self, word: &Word) -> &'a [u8] {
+        &self.text[word.text][self.depth..]
+    }
+}
