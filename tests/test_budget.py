@@ -132,6 +132,16 @@ def test_one_token_is_enough_for_the_empty_text(llama3):
     assert allowed(matcher, llama3).tolist() == llama3.eos
 
 
+@pytest.mark.parametrize(("ids", "steers"), [("2", False), ("2-3", False), ("1-2", True)])
+def test_an_eos_in_a_range_of_ids_is_the_closing_one(ids, steers):
+    vocabulary = mw.Vocabulary([b"a", None, None, None], eos=[2, 3])
+    matcher = mw.Matcher(mw.Grammar.gbnf(f'root ::= "a" <[{ids}]>'), vocabulary, max_tokens=2)
+    assert matcher.accept(0)
+    assert 1 not in allowed(matcher, vocabulary)
+    assert matcher.accept(2)
+    assert (matcher.finished, matcher.steered) == (True, steers)
+
+
 def test_a_prefix_is_not_counted(llama3):
     grammar = mw.Grammar.regex(r"(\w+ ){20}end")
     matcher = mw.Matcher(grammar, llama3, max_tokens=2, prefix="word " * 20)

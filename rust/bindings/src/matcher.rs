@@ -38,7 +38,7 @@ impl Matcher {
             return Err(PyValueError::new_err(format!("max_tokens cannot be {negative}")));
         }
         let max_tokens = max_tokens.map(|count| count.try_into().unwrap_or(u32::MAX));
-        let inner = maskwright_engine::Matcher::with_budget(compiled, &index.get().0, prefix, max_tokens);
+        let inner = maskwright_engine::Matcher::new(compiled, &index.get().0, prefix, max_tokens);
         Ok(Self { inner: inner.map_err(to_python)?, vocabulary: vocabulary.clone().unbind() })
     }
 

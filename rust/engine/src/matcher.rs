@@ -19,13 +19,9 @@ pub struct Matcher {
 }
 
 impl Matcher {
-    /// `prefix` is text already written.
-    pub fn new(grammar: Arc<Grammar>, vocabulary: &Arc<Vocabulary>, prefix: &str) -> Result<Self, Error> {
-        Self::with_budget(grammar, vocabulary, prefix, None)
-    }
-
-    /// Every sequence of allowed tokens reaches EOS within `max_tokens`, EOS included.
-    pub fn with_budget(
+    /// `prefix` is text already written. With `max_tokens`, every sequence of allowed tokens reaches EOS
+    /// within that many, EOS included.
+    pub fn new(
         grammar: Arc<Grammar>,
         vocabulary: &Arc<Vocabulary>,
         prefix: &str,
@@ -139,7 +135,9 @@ impl Matcher {
         let mut has_moved = false;
         loop {
             let mut session = lock(&self.session);
-            if !if has_moved { session.is_spoilt() } else { session.is_worn_out() } {
+            // A new session may be over its budget at once, and must serve for this step all the same.
+            let must_move = if has_moved { session.is_spoilt() } else { session.is_worn_out() };
+            if !must_move {
                 return session.metered(|session| action(session, &self.history));
             }
             drop(session);

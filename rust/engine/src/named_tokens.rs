@@ -23,6 +23,8 @@ struct Named {
     ids: Vec<u32>,
     /// The set is every token that matches text, but for `ids`.
     negated: bool,
+    /// The EOS ids in the set.
+    eos: Vec<u32>,
 }
 
 impl Named {
@@ -41,9 +43,8 @@ impl NamedTokens {
             let all = vocabulary.trie.subtree(vocabulary.trie.node(Trie::ROOT));
             all.iter().for_each(|entry| allow(&mut text_tokens, entry.token));
         }
-        let eos_in = |set: &Named| vocabulary.eos().iter().copied().find(|&id| !set.negated && set.names(id));
-        if sets.iter().any(|set| eos_in(set).is_some())
-            && let Some(id) = followed_token_sets(form).into_iter().find_map(|index| eos_in(&sets[index]))
+        if sets.iter().any(|set| !set.eos.is_empty())
+            && let Some(id) = followed_token_sets(form).into_iter().find_map(|index| sets[index].eos.first())
         {
             return Err(Error::Vocabulary(format!(
                 "the grammar requires more after token {id}, but that token ends generation in this vocabulary"
@@ -63,21 +64,28 @@ impl NamedTokens {
         if set.negated { is_allowed(&self.text_tokens, token) && !set.names(token) } else { set.names(token) }
     }
 
-    /// One token of the set.
+    /// One token of the set: an EOS id if it has any, since that is the shortest way to end.
     pub fn example(&self, set: u32) -> Option<u32> {
-        let Named { ids, negated } = &self.sets[set as usize];
-        let all = 0..32 * self.text_tokens.len() as u32;
-        if *negated { all.into_iter().find(|&token| self.contains(set, token)) } else { ids.first().copied() }
+        let Named { ids, negated, eos } = &self.sets[set as usize];
+        if *negated {
+            return (0..32 * self.text_tokens.len() as u32).find(|&token| self.contains(set, token));
+        }
+        eos.first().or(ids.first()).copied()
+    }
+
+    pub fn is_all_eos(&self, set: u32) -> bool {
+        let Named { ids, eos, .. } = &self.sets[set as usize];
+        ids.len() == eos.len()
     }
 
     /// The set's token, if it has just one.
     pub fn only(&self, set: u32) -> Option<u32> {
-        let Named { ids, negated } = &self.sets[set as usize];
+        let Named { ids, negated, .. } = &self.sets[set as usize];
         (!negated && ids.len() == 1).then(|| ids[0])
     }
 
     pub fn add_to(&self, set: u32, mask: &mut [u32]) {
-        let Named { ids, negated } = &self.sets[set as usize];
+        let Named { ids, negated, .. } = &self.sets[set as usize];
         if *negated {
             let mut others = self.text_tokens.clone();
             ids.iter().for_each(|&id| others[id as usize >> 5] &= !(1 << (id & 31)));
@@ -110,7 +118,8 @@ fn look_up(set: &TokenSet, vocabulary: &Vocabulary) -> Result<Named, Error> {
         )));
     }
     ids.sort_unstable();
-    Ok(Named { ids, negated: set.negated })
+    let eos = ids.iter().copied().filter(|id| !set.negated && vocabulary.eos().contains(id)).collect();
+    Ok(Named { ids, negated: set.negated, eos })
 }
 
 fn ids_in(mut ranges: Vec<RangeInclusive<u32>>) -> Vec<u32> {

@@ -57,7 +57,7 @@ fn exercise(recipe: Recipe, input: &[u8]) -> Option<Vec<u8>> {
     let grammar = Arc::new(Grammar::new(Box::new(compile), limits()).ok()?);
     let mut random = Rng::with_seed(input.len() as u64);
     let budget = random.bool().then_some(STEPS as u32);
-    let matcher = Matcher::with_budget(grammar, &VOCABULARY, "", budget).ok()?;
+    let matcher = Matcher::new(grammar, &VOCABULARY, "", budget).ok()?;
     match walk(matcher, &mut random) {
         Ok(Some(text)) => Some(text),
         Ok(None) => {

@@ -31,6 +31,13 @@ impl Cost {
     pub fn of_tokens(tokens: u32) -> Self {
         Self { tokens, ..Self::default() }
     }
+
+    /// The tokens to keep in hand for this ending. One that passes a doubt must differ from texts that are
+    /// not known yet, which takes a little more for each value.
+    pub fn reserve(self) -> u32 {
+        let (factor, margin) = if self.is_doubted { (3, 16) } else { (1, 0) };
+        self.tokens.saturating_mul(factor).saturating_add(margin).min(UNBOUNDED - 1)
+    }
 }
 
 impl Add for Cost {

@@ -1,5 +1,7 @@
 //! All that is worked out while one grammar runs on one vocabulary. Matchers share it.
 
+mod endings;
+mod outlook;
 mod steering;
 
 use std::sync::Arc;
@@ -17,7 +19,7 @@ use crate::masks::tokens::{allow, is_allowed};
 use crate::named_tokens::NamedTokens;
 use crate::parser::{Parser, State, Text};
 use crate::{Error, Vocabulary, prefix};
-use steering::Steering;
+use steering::{Steer, Steering};
 
 /// Measuring reads every table, so it waits for some work to add up: less of it, the smaller the cache.
 const CACHE_BYTES_PER_UNMEASURED_WORK: usize = 1 << 17;
@@ -161,7 +163,8 @@ impl Session {
         }
         if !self.is_unsteered(history) {
             if !next.finished {
-                next.ending = self.steer(history, token, &next.state)?;
+                let Steer::Allow(ending) = self.steer(history, token, &next.state) else { return None };
+                next.ending = ending;
             }
             next.steered = next.steered || history.room().is_some() && self.budget_cuts_in(history);
         }

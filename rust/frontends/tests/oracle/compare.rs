@@ -171,7 +171,7 @@ pub fn check(cases: &[Case], kind: VocabularyKind, limits: Limits, seed: u64) ->
             );
             continue;
         }
-        let matcher = Matcher::new(case.compile(limits)?, &vocabulary, "");
+        let matcher = Matcher::new(case.compile(limits)?, &vocabulary, "", None);
         let oracle = Oracle::new(&case.rules, &tokens);
         if !oracle.is_live(b"") {
             prop_assert!(matches!(matcher, Err(Error::Vocabulary(_))), "no tokens spell a sentence");

@@ -1,0 +1,144 @@
+//! Short endings for a state, in tokens, and the check that a new matcher has one.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+
+use super::Session;
+use crate::Error;
+use crate::ending::{Cost, Ending, Part};
+use crate::history::History;
+use crate::parser::{State, Text};
+
+/// How many states are tried in a search for an ending, token by token.
+const MAX_SEARCHED_STATES: usize = 2000;
+
+impl Session {
+    /// An ending that fits the budget, if there is a budget.
+    pub(super) fn current_ending(&mut self, history: &History) -> Option<Ending> {
+        history.room()?;
+        history.position().ending.clone().or_else(|| self.ending(&history.position().state, history))
+    }
+
+    pub(super) fn is_doubted(&mut self, state: &State) -> bool {
+        let (mut tools, steering) = self.tools();
+        steering.cheapest.cost(&mut tools, state).is_some_and(|cost| cost.is_doubted)
+    }
+
+    /// A short ending for `state`, which `text` has led to.
+    pub(super) fn ending(&mut self, state: &State, text: &impl Text) -> Option<Ending> {
+        let mut state = state.clone();
+        let mut parts = Vec::new();
+        let mut written = Vec::new();
+        // A plan cannot be trusted past a doubt, so follow it one terminal at a time until none lies ahead.
+        while self.is_doubted(&state) {
+            let (mut tools, steering) = self.tools();
+            let part = steering.cheapest.parts(&mut tools, &state)?.into_iter().next()?;
+            state = match &part {
+                Part::Text { bytes, .. } => {
+                    let next = self.parser.read(&state, bytes, &(text, &written[..]));
+                    written.extend_from_slice(bytes);
+                    next
+                }
+                &Part::Token(token) => self.after_token(&state, token, None, &(text, &written[..])),
+            };
+            parts.push(part);
+        }
+        if parts.is_empty() {
+            return self.planned_ending(&state).map(Ending::new);
+        }
+        let (mut tools, steering) = self.tools();
+        parts.extend(steering.cheapest.parts(&mut tools, &state)?);
+        Part::spell(&parts, tools.vocabulary).map(|tokens| Ending::new(tokens.into()))
+    }
+
+    /// A short ending, with stand-ins for the recalls in it.
+    pub(super) fn planned_ending(&mut self, state: &State) -> Option<Arc<[u32]>> {
+        if let Some(known) = self.steering.endings.get(state) {
+            return known.clone();
+        }
+        let (mut tools, steering) = self.tools();
+        let parts = steering.cheapest.parts(&mut tools, state);
+        let tokens = parts.and_then(|parts| Part::spell(&parts, tools.vocabulary));
+        let ending: Option<Arc<[u32]>> = tokens.or_else(|| self.search_ending(state)).map(Arc::from);
+        self.steering.ending_tokens += ending.as_ref().map_or(0, |tokens| tokens.len());
+        self.steering.endings.insert(state.clone(), ending.clone());
+        ending
+    }
+
+    /// Breadth first over tokens, for a vocabulary that can finish the text only in odd pieces.
+    fn search_ending(&mut self, start: &State) -> Option<Vec<u32>> {
+        let mut seen = FxHashSet::default();
+        let mut frontier = VecDeque::from([(start.clone(), Vec::new())]);
+        while let Some((state, tokens)) = frontier.pop_front().filter(|_| seen.len() < MAX_SEARCHED_STATES) {
+            if self.can_end(&state, &(&[][..], &[][..])) {
+                return Some(tokens);
+            }
+            let after_text = self.successors_of(&state);
+            let after_text = after_text.iter().filter(|next| !next.is_doubted);
+            let mut moves: Vec<_> = after_text.map(|next| (next.first_token, next.state.clone())).collect();
+            for (set, next) in self.token_routes(&state) {
+                moves.extend(self.named_tokens.example(set).map(|token| (token, next)));
+            }
+            for (token, mut next) in moves {
+                self.settle(&mut next);
+                if seen.insert(next.clone()) {
+                    frontier.push_back((next, [&tokens[..], &[token]].concat()));
+                }
+            }
+        }
+        None
+    }
+
+    /// Refuses, before any generation, what cannot be finished from `state`, which `prefix` has led to.
+    pub(super) fn check_start(
+        &mut self,
+        state: &State,
+        prefix: &[u8],
+        max_tokens: Option<u32>,
+    ) -> Result<(), Error> {
+        if !self.fits(state.clone(), None) {
+            return Err(self.unwritable());
+        }
+        let limited: Vec<_> =
+            if self.has_limits { self.parser.form.limited_terminals().collect() } else { Vec::new() };
+        let (mut tools, steering) = self.tools();
+        for (terminal, limit) in limited {
+            let Some(Cost { tokens, .. }) = steering.cheapest.terminal_cost(&mut tools, terminal) else {
+                return Err(self.unwritable());
+            };
+            if tokens > limit {
+                let message = format!(
+                    "a part has max_tokens={limit}, but the shortest text found for it takes {tokens}"
+                );
+                return Err(Error::Budget(message));
+            }
+        }
+        let Some(max_tokens) = max_tokens else { return Ok(()) };
+        let cost = steering.cheapest.cost(&mut tools, state);
+        if cost.is_some_and(|cost| cost.reserve() < max_tokens) {
+            return Ok(());
+        }
+        match self.ending(state, &(prefix, &[][..])).map(|ending| ending.len() + 1) {
+            Some(needed) if needed <= max_tokens as usize => Ok(()),
+            Some(needed) => Err(Error::Budget(format!(
+                "max_tokens={max_tokens} is too few: the shortest text found needs {needed} tokens, EOS included"
+            ))),
+            None => Err(Error::Budget(format!("no text was found that fits max_tokens={max_tokens}"))),
+        }
+    }
+
+    fn unwritable(&mut self) -> Error {
+        let blocked = self.steering.cheapest.blocked.iter().take(100);
+        let missing: BTreeSet<char> =
+            blocked.filter_map(|&terminal| self.parser.exprs().missing_letter(terminal)).collect();
+        let shown: Vec<_> = missing.iter().take(5).map(|character| format!("{character:?}")).collect();
+        let cause = if shown.is_empty() {
+            String::new()
+        } else {
+            format!(": it has no token for {}", shown.join(", "))
+        };
+        Error::Vocabulary(format!("this vocabulary cannot write any text of the grammar{cause}"))
+    }
+}
