@@ -36,7 +36,7 @@ pub fn read(
             .find(|(_, token, items)| !items.is_empty() && !vocabulary.eos().contains(token));
         if let Some((length, token, items)) = awaited {
             state = State::default();
-            parser.add_items(&mut state, &items, &(input.bytes(), &[][..]));
+            parser.add_items(&mut state, &items, input.bytes());
             input.push_token(token, &[]);
             index += length;
         } else {

@@ -3,6 +3,7 @@
 pub mod compose;
 mod error;
 mod gbnf;
+mod graph;
 pub mod json_schema;
 mod lark;
 mod recipe;

@@ -9,8 +9,6 @@ use crate::{Error, gbnf, json_schema, lark, regex};
 pub enum Recipe {
     /// Grammars and combinators, of which the last is the whole.
     Composed(Vec<Part>),
-    /// Text that stands for itself.
-    Literal(String),
     /// A pattern in Python's dialect, which the whole text matches.
     Regex(String),
     /// llama.cpp's notation.
@@ -40,10 +38,6 @@ impl Recipe {
     pub(crate) fn lower(&self, builder: &mut Builder) -> Result<Symbol, Error> {
         match self {
             Self::Composed(parts) => compose::lower(parts, builder),
-            Self::Literal(text) => {
-                check_size(text, builder.limits)?;
-                Ok(Symbol::Terminal(builder.exprs.literal(text)))
-            }
             Self::Regex(pattern) => {
                 check_size(pattern, builder.limits)?;
                 regex::lower(pattern, builder)

@@ -83,7 +83,7 @@ impl Run {
             Self::Rule(state) => {
                 let items = named_tokens.items_after(parser, state, token);
                 let mut next = State::default();
-                parser.add_items(&mut next, &items, &(text, &[][..]));
+                parser.add_items(&mut next, &items, text);
                 (!next.is_dead()).then_some(Self::Rule(next))
             }
             Self::Token(set) => named_tokens.contains(*set, token).then_some(Self::ENDED),

@@ -139,7 +139,7 @@ impl Parser {
     }
 
     /// Adds to `state` the items that went on past a token symbol. `text` led to it.
-    pub fn add_items(&mut self, state: &mut State, items: &[Item], text: &impl Text) {
+    pub fn add_items(&mut self, state: &mut State, items: &[Item], text: &(impl Text + ?Sized)) {
         if !items.is_empty() {
             let mut kernel = SmallVec::from_slice(items);
             kernel.extend(state.set.iter().flat_map(|&set| &self.items[self.set(set).kernel]).copied());

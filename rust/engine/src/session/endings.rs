@@ -27,7 +27,7 @@ impl Session {
     }
 
     /// A short ending for `state`, which `text` has led to.
-    pub(super) fn ending(&mut self, state: &State, text: &impl Text) -> Option<Ending> {
+    pub(super) fn ending(&mut self, state: &State, text: &(impl Text + ?Sized)) -> Option<Ending> {
         let mut state = state.clone();
         let mut parts = Vec::new();
         let mut written = Vec::new();
@@ -72,7 +72,7 @@ impl Session {
         let mut seen = FxHashSet::default();
         let mut frontier = VecDeque::from([(start.clone(), Vec::new())]);
         while let Some((state, tokens)) = frontier.pop_front().filter(|_| seen.len() < MAX_SEARCHED_STATES) {
-            if self.can_end(&state, &(&[][..], &[][..])) {
+            if self.can_end(&state, &b""[..]) {
                 return Some(tokens);
             }
             let after_text = self.successors_of(&state);
@@ -120,7 +120,7 @@ impl Session {
         if cost.is_some_and(|cost| cost.reserve() < max_tokens) {
             return Ok(());
         }
-        match self.ending(state, &(prefix, &[][..])).map(|ending| ending.len() + 1) {
+        match self.ending(state, prefix).map(|ending| ending.len() + 1) {
             Some(needed) if needed <= max_tokens as usize => Ok(()),
             Some(needed) => Err(Error::Budget(format!(
                 "max_tokens={max_tokens} is too few: the shortest text found needs {needed} tokens, EOS included"

@@ -119,11 +119,7 @@ impl Session {
         let (state, _) = self.read_prefix(prefix)?;
         self.metered(|session| {
             session.check_start(&state, prefix, setup.max_tokens)?;
-            Ok(Position {
-                can_end: session.can_end(&state, &(prefix, &[][..])),
-                state,
-                ..Position::default()
-            })
+            Ok(Position { can_end: session.can_end(&state, prefix), state, ..Position::default() })
         })?
     }
 
@@ -179,7 +175,7 @@ impl Session {
         state: &State,
         token: u32,
         after_text: Option<State>,
-        text: &impl Text,
+        text: &(impl Text + ?Sized),
     ) -> State {
         let mut next = after_text.unwrap_or_default();
         let items = self.named_tokens.items_after(&self.parser, state, token);
@@ -187,14 +183,14 @@ impl Session {
         next
     }
 
-    fn can_end(&mut self, state: &State, text: &impl Text) -> bool {
+    fn can_end(&mut self, state: &State, text: &(impl Text + ?Sized)) -> bool {
         let names_tokens = state.set.is_some_and(|set| !self.parser.token_scans(set).is_empty());
         self.parser.can_end(state)
             || names_tokens
                 && self.vocabulary.clone().eos().iter().any(|&eos| self.allows_eos(state, eos, text))
     }
 
-    fn allows_eos(&mut self, state: &State, eos: u32, text: &impl Text) -> bool {
+    fn allows_eos(&mut self, state: &State, eos: u32, text: &(impl Text + ?Sized)) -> bool {
         let named = self.after_token(state, eos, None, text);
         self.parser.can_end(state) || self.parser.can_end(&named)
     }

@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use maskwright_grammar::{Builder, Symbol, TokenName};
 
-use crate::{Error, Recipe};
+use crate::{Error, Recipe, graph};
 pub use free_text::FreeText;
 pub(crate) use lowering::lower;
 
@@ -59,21 +59,14 @@ impl Part {
     }
 }
 
-/// By part: whether it has a property that `needed` of the parts which it holds must have, in linear time.
+/// By part: whether it has a property that `needed` of the parts which it holds must have.
 fn least_fixed_point(parts: &[Part], needed: impl Fn(usize, &Part) -> usize) -> Vec<bool> {
-    let mut holders = vec![Vec::new(); parts.len()];
-    for (index, part) in parts.iter().enumerate() {
-        part.inner().iter().for_each(|&inner| holders[inner].push(index));
-    }
-    let mut missing: Vec<_> = parts.iter().enumerate().map(|(index, part)| needed(index, part)).collect();
-    let mut found: Vec<_> = (0..parts.len()).filter(|&index| missing[index] == 0).collect();
-    while let Some(index) = found.pop() {
-        for &holder in &holders[index] {
-            found.extend((missing[holder] == 1).then_some(holder));
-            missing[holder] = missing[holder].saturating_sub(1);
-        }
-    }
-    missing.into_iter().map(|count| count == 0).collect()
+    let numbered = || parts.iter().enumerate();
+    let holdings = numbered().flat_map(|(index, part)| part.inner().iter().map(move |&inner| (inner, index)));
+    graph::least_fixed_point(
+        numbered().map(|(index, part)| needed(index, part)).collect(),
+        holdings.collect(),
+    )
 }
 
 fn capture(body: Symbol, name: &str, append: bool, builder: &mut Builder) -> Result<Symbol, Error> {

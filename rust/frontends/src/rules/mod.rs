@@ -11,6 +11,8 @@ use std::ops::Index;
 
 use maskwright_grammar::{Builder, Expr, LimitExceeded, Symbol};
 
+use crate::graph::least_fixed_point;
+
 /// The work that all passes together do on one term. It also bounds how deep they recurse.
 const WORK_PER_TERM: usize = 20;
 
@@ -115,24 +117,13 @@ impl Terms {
 
     /// By term: whether it matches some text.
     pub fn finishing(&self) -> Vec<bool> {
-        let mut users: Vec<_> =
-            self.ids().flat_map(|id| self[id].parts().iter().map(move |&part| (part, id))).collect();
-        users.sort_unstable();
+        let held_by = |id: TermId| self[id].parts().iter().map(move |part| (part.index(), id.index()));
         let needed = |id| match &self[id] {
             Term::Sequence(parts) => parts.len(),
             Term::Choice(_) | Term::Rule(_) | Term::Repeat { min: 1.., .. } | Term::Text(Expr::NOTHING) => 1,
             _ => 0,
         };
-        let mut missing: Vec<_> = self.ids().map(needed).collect();
-        let mut found: Vec<_> = self.ids().filter(|id| missing[id.index()] == 0).collect();
-        while let Some(id) = found.pop() {
-            let from = users.partition_point(|&(part, _)| part < id);
-            for &(_, user) in users[from..].iter().take_while(|&&(part, _)| part == id) {
-                found.extend((missing[user.index()] == 1).then_some(user));
-                missing[user.index()] = missing[user.index()].saturating_sub(1);
-            }
-        }
-        missing.into_iter().map(|count| count == 0).collect()
+        least_fixed_point(self.ids().map(needed).collect(), self.ids().flat_map(held_by).collect())
     }
 
     /// By term: whether it is part of `start`.
@@ -160,8 +151,7 @@ impl Terms {
     ) -> Result<Vec<Symbol>, LimitExceeded> {
         let start = self.add(Term::Choice(starts.to_vec()));
         let work = &mut builder.exprs.work;
-        work.spend(WORK_PER_TERM * self.0.len());
-        work.check()?;
+        work.charge(WORK_PER_TERM * self.0.len())?;
         recursion::rewrite_as_loops(&mut self, start, work);
         work.check()?;
         let symbols = fold::fold(&self, starts, builder);

@@ -19,6 +19,11 @@ impl Exprs {
         self.intern(Node::Class(edges))
     }
 
+    /// One of `characters`.
+    pub fn one_of(&mut self, characters: &str) -> Expr {
+        self.class(&CharSet::of(characters))
+    }
+
     pub fn literal(&mut self, text: &str) -> Expr {
         self.words([text])
     }

@@ -20,6 +20,7 @@ use super::json::{Id, Json, ParseError, Value};
 use super::patterns::Pattern;
 use super::solve::{Memory, Solver};
 use crate::Error;
+use crate::recipe::check_size;
 
 type Result<T> = std::result::Result<T, Error>;
 
@@ -65,13 +66,10 @@ pub fn read(
 }
 
 fn parse(json: &mut Json, uri: &str, text: &str, limits: Limits) -> Result<Id> {
-    let passed = |name, value| Error::Limit(LimitExceeded { name, value: value as u64 });
-    if text.len() > limits.source_size {
-        return Err(passed("source_size", limits.source_size));
-    }
+    check_size(text, limits)?;
     let text = text.strip_prefix('\u{FEFF}').unwrap_or(text);
     json.parse(text, limits.nesting).map_err(|error| match error {
-        ParseError::TooDeep => passed("nesting", limits.nesting),
+        ParseError::TooDeep => LimitExceeded { name: "nesting", value: limits.nesting as u64 }.into(),
         ParseError::Syntax(error) => mistakes::syntax_error(uri, text, &error),
     })
 }
@@ -144,8 +142,7 @@ impl<'a> Reader<'a> {
     }
 
     fn pay(&mut self) -> Result<()> {
-        self.exprs.work.spend(4 + std::mem::take(&mut self.formulas.unpaid_work));
-        Ok(self.exprs.work.check()?)
+        Ok(self.exprs.work.charge(4 + std::mem::take(&mut self.formulas.unpaid_work))?)
     }
 
     fn items_of(&self, array: Id) -> Result<impl Iterator<Item = Id> + use<'a>> {

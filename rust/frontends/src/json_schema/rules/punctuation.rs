@@ -1,6 +1,6 @@
 //! JSON's punctuation with the whitespace around it. These terminals are the same in every schema.
 
-use maskwright_grammar::{CharSet, Expr, Exprs, Symbol};
+use maskwright_grammar::{Expr, Exprs, Symbol};
 
 use crate::json_schema::Whitespace;
 
@@ -28,10 +28,10 @@ impl Punctuation {
                 (gap, gap)
             }
             Whitespace::Compact => (Expr::EMPTY, Expr::EMPTY),
-            Whitespace::Spaced => (Expr::EMPTY, one_of(exprs, " ")),
+            Whitespace::Spaced => (Expr::EMPTY, exprs.one_of(" ")),
         };
         let [quote, comma, colon, open_object, close_object, open_array, close_array] =
-            ["\"", ",", ":", "{", "}", "[", "]"].map(|mark| one_of(exprs, mark));
+            ["\"", ",", ":", "{", "}", "[", "]"].map(|mark| exprs.one_of(mark));
         let mut terminal = |parts: &[Expr]| Symbol::Terminal(exprs.sequence(parts));
         Self {
             quote: terminal(&[quote]),
@@ -54,13 +54,9 @@ impl Punctuation {
     }
 }
 
-fn one_of(exprs: &mut Exprs, characters: &str) -> Expr {
-    exprs.class(&CharSet::of(characters))
-}
-
 /// `[ \t]{0,16}((\r?\n){1,2}[ \t]{0,256})?`: enough for any indenting writer, and too little to get lost in.
 fn flexible_gap(exprs: &mut Exprs) -> Expr {
-    let [blank, carriage_return, line_feed] = [" \t", "\r", "\n"].map(|characters| one_of(exprs, characters));
+    let [blank, carriage_return, line_feed] = [" \t", "\r", "\n"].map(|characters| exprs.one_of(characters));
     let carriage_return = exprs.optional(carriage_return);
     let line_end = exprs.concat(carriage_return, line_feed);
     let (line_ends, indent) = (exprs.repeat(line_end, 1, 2), exprs.repeat(blank, 0, 256));

@@ -7,10 +7,6 @@ use maskwright_grammar::{CharSet, Expr, Exprs, UNBOUNDED};
 use super::Multiples;
 use crate::json_schema::decimal::Decimal;
 
-fn one_of(exprs: &mut Exprs, characters: &str) -> Expr {
-    exprs.class(&CharSet::of(characters))
-}
-
 /// One digit from `lo` to `hi`, which are ASCII.
 fn digit(exprs: &mut Exprs, lo: u8, hi: u8) -> Expr {
     exprs.class(&CharSet::new([(u32::from(lo), u32::from(hi))]))
@@ -39,7 +35,7 @@ fn whole(exprs: &mut Exprs, min: u32, max: u32) -> Expr {
 }
 
 fn after_point(exprs: &mut Exprs, places: Expr) -> Expr {
-    let point = one_of(exprs, ".");
+    let point = exprs.one_of(".");
     exprs.concat(point, places)
 }
 
@@ -61,7 +57,7 @@ fn significant_places(exprs: &mut Exprs) -> Expr {
 
 /// An integer, and then `tail`.
 fn signed(exprs: &mut Exprs, tail: Expr) -> Expr {
-    let minus = one_of(exprs, "-");
+    let minus = exprs.one_of("-");
     let parts = [exprs.optional(minus), whole(exprs, 1, UNBOUNDED), tail];
     exprs.sequence(&parts)
 }
@@ -76,8 +72,8 @@ pub fn plain_number(exprs: &mut Exprs) -> Expr {
 }
 
 fn exponent(exprs: &mut Exprs) -> Expr {
-    let sign = one_of(exprs, "+-");
-    let parts = [one_of(exprs, "eE"), exprs.optional(sign), digits(exprs, 1, UNBOUNDED)];
+    let sign = exprs.one_of("+-");
+    let parts = [exprs.one_of("eE"), exprs.optional(sign), digits(exprs, 1, UNBOUNDED)];
     exprs.sequence(&parts)
 }
 
@@ -192,7 +188,7 @@ pub fn compared(
     } else {
         all_if(Ordering::Less)
     };
-    let minus = one_of(exprs, "-");
+    let minus = exprs.one_of("-");
     let negative = exprs.concat(minus, after_minus);
     exprs.or(&[unsigned, negative])
 }
