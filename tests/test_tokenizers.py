@@ -1,7 +1,6 @@
 """Real tokenizers: their bytes agree with their own decoders, and their own splits pass the matcher."""
 
 import dataclasses
-import pickle
 import re
 from collections.abc import Callable
 
@@ -9,6 +8,7 @@ import pytest
 
 import assets
 import maskwright as mw
+from maskwright._tokenizers import stored_encoders
 
 TEXT = 'Hello,  wörld! {"x": [1.5]}\n\t你好世界 こんにちは Привет مرحبا नमस्ते 한국어 👩‍👩‍👧 🦀 end'
 # For tokenizers that normalise white space, and have no bytes to fall back on.
@@ -192,7 +192,7 @@ def test_bytes_agree_with_own_decoder(case):
 
 
 def test_encode_adds_nothing_and_survives_pickling(case):
-    encode = pickle.loads(pickle.dumps(case.vocabulary._encode))
+    encode = stored_encoders.restore(*stored_encoders.store(case.vocabulary._encode))
     for text in (case.text, " one two "):
         assert case.vocabulary.decode(encode(text)) == text
 

@@ -8,6 +8,7 @@ import json
 import pickle
 import random
 import shutil
+import struct
 import weakref
 
 import numpy as np
@@ -162,6 +163,18 @@ def test_python_tokenizer_that_does_not_join_its_tokens_is_refused(hub_folder):
         mw.Vocabulary.from_transformers(CTRLTokenizer(folder / "vocab.json", folder / "merges.txt"))
 
 
+def gguf_with_fractional_eos():
+    def string(text):
+        return struct.pack("<Q", len(text)) + text
+
+    fields = [
+        string(b"tokenizer.ggml.model") + struct.pack("<I", 8) + string(b"llama"),
+        string(b"tokenizer.ggml.tokens") + struct.pack("<IIQ", 9, 8, 1) + string(b"a"),
+        string(b"tokenizer.ggml.eos_token_id") + struct.pack("<If", 6, 0.5),
+    ]
+    return b"GGUF" + struct.pack("<IQQ", 3, 0, len(fields)) + b"".join(fields)
+
+
 def tokenizer_json(vocab, controls=(), decoder="ByteLevel", merges=()):
     added = [{"id": token, "content": name, "special": True} for name, token in dict(controls).items()]
     document = {
@@ -237,6 +250,7 @@ def test_content_decides_not_the_name(tmp_path, skip_if_missing):
         (tokenizer_json({"a": 1 << 40}).encode(), "token id 1099511627776"),
         (tokenizer_json({"a": -1}).encode(), "token id -1"),
         (tokenizer_json({"a": 0}, decoder="CTC").encode(), "CTC.*no exact bytes"),
+        (gguf_with_fractional_eos(), "damaged.*0.5 stands for a token id"),
         (b"GGUF\x01" + bytes(30), "GGUF version 1"),
         (b"GGUF\x03" + bytes(30), "GGUF file without a tokenizer"),
         (b"GGUF\x03\0\0\0" + b"\xff" * 40, "GGUF file that is truncated"),
@@ -248,6 +262,14 @@ def test_foreign_file(tmp_path, content, message):
     path.write_bytes(content)
     with pytest.raises(mw.VocabularyError, match=rf"tokenizer\.model: .*{message}"):
         mw.Vocabulary.from_file(path)
+
+
+@pytest.mark.parametrize("eos", [1.5, "1", [None], {"id": 1}, True])
+def test_an_id_of_the_wrong_type_in_a_file(tmp_path, eos):
+    (tmp_path / "tokenizer.json").write_text(tokenizer_json({"a": 0, "b": 1}))
+    (tmp_path / "generation_config.json").write_text(json.dumps({"eos_token_id": eos}))
+    with pytest.raises(mw.VocabularyError, match=r"damaged.*stands for a token id"):
+        mw.Vocabulary.from_file(tmp_path)
 
 
 def test_truncated_files(tmp_path, hub_folder, llama_cpp_source):

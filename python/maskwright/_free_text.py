@@ -10,6 +10,7 @@ from typing import Any, TypedDict
 from ._compose import checked_count, checked_phrase
 from ._errors import GrammarError, PicklingError
 from ._grammar import Grammar, as_grammar, checked_text
+from ._pickling import UNPICKLABLE
 
 
 class FreeText(TypedDict):
@@ -66,7 +67,7 @@ class Tool:
     def __getstate__(self) -> dict[str, Any]:
         try:
             pickle.dumps(self.function)
-        except (pickle.PicklingError, AttributeError, TypeError) as error:
+        except UNPICKLABLE as error:
             name = getattr(self.function, "__qualname__", repr(self.function))
             raise PicklingError(
                 f"the Tool with the function {name} cannot be pickled; define it at the top of a module"

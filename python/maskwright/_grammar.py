@@ -1,7 +1,6 @@
 """Grammars: those in each notation, and the nodes that compose them."""
 
 import os
-import pickle
 from collections.abc import Iterator, Mapping
 from types import FunctionType
 from typing import Any, Literal, Self
@@ -10,6 +9,7 @@ from . import _graph
 from ._errors import FormatError, GrammarError
 from ._grammar_files import notation_of, read_text
 from ._native import Grammar as NativeGrammar
+from ._pickling import check_format, dumps_or_none, loads_or_none
 from ._schema import is_python_type, schema_text
 
 _PICKLE_FORMAT = 1
@@ -180,24 +180,22 @@ class Grammar:
             "format": _PICKLE_FORMAT,
             "parts": [(part._kind, part._arguments, inner) for part, inner in table],
             "types": {
-                index: _dumps(part._type) for index, (part, _) in enumerate(table) if part._type is not None
+                index: dumps_or_none(part._type)
+                for index, (part, _) in enumerate(table)
+                if part._type is not None
             },
             "tools": {index: part._tools for index, (part, _) in enumerate(table) if part._tools},
             "whole": _graph.index_of(self, table),
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if state["format"] != _PICKLE_FORMAT:
-            raise GrammarError(
-                f"the grammar was pickled in format {state['format']}, and this version of maskwright "
-                f"reads format {_PICKLE_FORMAT}"
-            )
+        check_format(state, _PICKLE_FORMAT, "grammar", GrammarError)
         parts = [Grammar.__new__(Grammar) for _ in state["parts"]]
         parts[state["whole"]] = self
         for index, (kind, arguments, inner) in enumerate(state["parts"]):
             parts[index]._fill(kind, arguments, tuple(parts[place] for place in inner))
         for index, pickled in state["types"].items():
-            parts[index]._type = _loads(pickled)
+            parts[index]._type = loads_or_none(pickled)
         for index, tools in state["tools"].items():
             parts[index]._tools = tools
 
@@ -228,18 +226,3 @@ def _join(kind: str, left: Grammar | str, right: Grammar | str) -> Grammar:
     if not all(isinstance(side, Grammar | str | FunctionType) for side in (left, right)):
         return NotImplemented  # type: ignore[no-any-return]
     return Grammar._node(kind, (), (as_grammar(left), as_grammar(right)))
-
-
-def _dumps(python_type: Any) -> bytes:
-    try:
-        return pickle.dumps(python_type)
-    except (pickle.PicklingError, AttributeError, TypeError):
-        return pickle.dumps(None)
-
-
-def _loads(pickled: bytes) -> Any:
-    try:
-        return pickle.loads(pickled)
-    except (ImportError, AttributeError):
-        # The type lives in a module that only the sender has. The grammar does not need it.
-        return None

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 import os
-import pickle
 import weakref
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from pathlib import Path
@@ -12,10 +12,13 @@ from typing import Any, SupportsIndex
 
 from . import _native
 from ._errors import VocabularyError
-from ._tokenizers import files, llama, ranks, transformers_backends
+from ._pickling import check_format
+from ._tokenizers import files, llama, ranks, stored_encoders, transformers_backends
 from ._tokenizers.table import Encode, Table
 
 _PICKLE_FORMAT = 1
+
+BYTES_EOS = 256
 
 
 class Vocabulary:
@@ -135,26 +138,24 @@ class Vocabulary:
         return f"<Vocabulary of {len(self)} tokens, eos={self.eos}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        try:
-            encode = pickle.dumps(self._encode)
-        except (pickle.PicklingError, AttributeError, TypeError):
-            encode = pickle.dumps(None)
         return {
             "format": _PICKLE_FORMAT,
             "tokens": [self._native[token] for token in range(len(self))],
             "eos": self.eos,
             "special": self._special,
-            "encode": encode,
+            "encode": stored_encoders.store(self._encode),
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if state["format"] != _PICKLE_FORMAT:
-            raise VocabularyError(
-                f"the vocabulary was pickled in format {state['format']}, and this version of maskwright "
-                f"reads format {_PICKLE_FORMAT}"
-            )
-        encode = pickle.loads(state["encode"])
+        check_format(state, _PICKLE_FORMAT, "vocabulary", VocabularyError)
+        encode = stored_encoders.restore(*state["encode"])
         Vocabulary.__init__(self, state["tokens"], eos=state["eos"], special=state["special"], encode=encode)
+
+
+@functools.cache
+def single_bytes() -> Vocabulary:
+    """Each id is that byte, so a matcher can read and write text without a tokenizer."""
+    return Vocabulary([*(bytes([byte]) for byte in range(BYTES_EOS)), None], eos=BYTES_EOS)
 
 
 def _id_tuple(ids: Any) -> tuple[int, ...]:

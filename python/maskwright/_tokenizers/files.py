@@ -35,7 +35,9 @@ def read_path(path: Path) -> Table:
     if path.is_dir():
         path = _file_in(path)
     try:
-        return _read_file(path)
+        table = _read_file(path)
+        table.check_types()
+        return table
     except VocabularyError as error:
         raise VocabularyError(f"cannot read a vocabulary from {path}: {error}") from error.__cause__
     except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:

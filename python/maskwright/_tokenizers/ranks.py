@@ -19,7 +19,7 @@ _TEKKEN_V7_CONTROLS = (
 def read_encoding(encoding: Any) -> Table:
     """Reads a `tiktoken.Encoding`, through the attributes that tiktoken documents for extending one."""
     table = _from_ranks(encoding._mergeable_ranks)
-    table.encode = LazyEncoder(_encoder, encoding._pat_str, list(table.tokens))
+    table.encode = LazyEncoder(encoder, encoding._pat_str, list(table.tokens))
     for name, token in encoding._special_tokens.items():
         table.set_control(token, name)
     return table
@@ -57,7 +57,7 @@ def read_tekkenizer(tekkenizer: Any) -> Table:
 def _tekken(controls: list[str], texts: Sequence[bytes | None], pattern: str) -> Table:
     table = Table([*[None] * len(controls), *texts], {name: token for token, name in enumerate(controls)})
     if importlib.util.find_spec("tiktoken"):
-        table.encode = LazyEncoder(_encoder, pattern, list(table.tokens))
+        table.encode = LazyEncoder(encoder, pattern, list(table.tokens))
     return table
 
 
@@ -72,7 +72,7 @@ def _from_base64(text: str | bytes) -> bytes:
     return binascii.a2b_base64(text, strict_mode=True)
 
 
-def _encoder(pattern: str, tokens: list[bytes | None]) -> Encode:
+def encoder(pattern: str, tokens: list[bytes | None]) -> Encode:
     import tiktoken
 
     ranks = {text: token for token, text in enumerate(tokens) if text}

@@ -66,6 +66,16 @@ class Table:
         self.special = {name: token for name, token in self.special.items() if token < width}
         self.eos = [token for token in self.eos if token < width]
 
+    def check_types(self) -> None:
+        """A file can hold a value of any type in any place."""
+        for token in (*self.eos, *self.special.values()):
+            if type(token) is not int:
+                raise TypeError(f"{token!r:.40} stands for a token id")
+        for name in self.special:
+            name.encode()
+        if not set(map(type, self.tokens)) <= {bytes, type(None)}:
+            raise TypeError("some token is no text")
+
     def likely_eos(self) -> list[int]:
         """The named ids, or failing those the usual ends of a document; then the usual ends of a turn."""
         end_of_turn = list(_END_OF_TURN)
@@ -93,21 +103,18 @@ def _check_id(token: int) -> None:
 
 
 class LazyEncoder:
-    """The text-to-ids function `build(*arguments)`, built on first use and pickled unbuilt.
+    """The text-to-ids function `build(*arguments)`, built on first use.
 
     Most users never encode, and building takes as long as loading the tokenizer did.
     """
 
     def __init__(self, build: Callable[..., Encode], *arguments: Any) -> None:
-        self._build = build
-        self._arguments = arguments
+        self.build = build
+        self.arguments = arguments
 
     @functools.cached_property
     def _encode(self) -> Encode:
-        return self._build(*self._arguments)
+        return self.build(*self.arguments)
 
     def __call__(self, text: str) -> list[int]:
         return self._encode(text)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return LazyEncoder, (self._build, *self._arguments)

@@ -24,7 +24,7 @@ def read_document(document: Json, source: bytes) -> Table:
     added = [(each["id"], each["content"], each["special"]) for each in document.get("added_tokens", [])]
     table = _read(pieces, added, unknown, document.get("decoder"), model.get("end_of_word_suffix"))
     if importlib.util.find_spec("tokenizers"):
-        table.encode = LazyEncoder(_encoder_from_json, source)
+        table.encode = LazyEncoder(encoder_from_json, source)
     return table
 
 
@@ -36,7 +36,7 @@ def read_tokenizer(tokenizer: Any, unknown: str | None) -> Table:
     ]
     pieces = tokenizer.get_vocab(with_added_tokens=False)
     table = _read(pieces, added, unknown, decoder, getattr(tokenizer.model, "end_of_word_suffix", None))
-    table.encode = LazyEncoder(_encoder_from_tokenizer, tokenizer)
+    table.encode = LazyEncoder(encoder_from_tokenizer, tokenizer)
     return table
 
 
@@ -108,11 +108,11 @@ def _steps(decoder: Json) -> list[Json]:
     return [decoder]
 
 
-def _encoder_from_tokenizer(tokenizer: Any) -> Encode:
-    return _encoder_from_json(tokenizer.to_str())
+def encoder_from_tokenizer(tokenizer: Any) -> Encode:
+    return encoder_from_json(tokenizer.to_str())
 
 
-def _encoder_from_json(source: str | bytes) -> Encode:
+def encoder_from_json(source: str | bytes) -> Encode:
     """A private copy of the tokenizer that adds nothing to a text and trims nothing from it."""
     from tokenizers import Tokenizer
 

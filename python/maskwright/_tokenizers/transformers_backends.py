@@ -71,11 +71,11 @@ def _read_python_tokenizer(tokenizer: Any) -> Table:
     spell: Callable[[Any], bytes | None]
     if processor := getattr(tokenizer, "sp_model", None):
         spell = functools.partial(_sentencepiece_bytes, processor)
-        table.encode = LazyEncoder(_sentencepiece_encoder, processor.serialized_model_proto(), pieces)
+        table.encode = LazyEncoder(sentencepiece_encoder, processor.serialized_model_proto(), pieces)
     else:
         spell = _find_spelling(tokenizer)
         # A copy, so that a cached vocabulary does not keep the tokenizer that is its key alive.
-        table.encode = functools.partial(_encode, copy.copy(tokenizer))
+        table.encode = LazyEncoder(python_encoder, copy.copy(tokenizer))
 
     added = tokenizer.added_tokens_decoder
     for piece, token in pieces.items():
@@ -89,7 +89,7 @@ def _sentencepiece_bytes(processor: Any, piece: str) -> bytes | None:
     return sentencepiece_model.piece_bytes(processor, processor.piece_to_id(piece))
 
 
-def _sentencepiece_encoder(source: bytes, ids: dict[str, int]) -> Encode:
+def sentencepiece_encoder(source: bytes, ids: dict[str, int]) -> Encode:
     split: Any = sentencepiece_model.encoder(source)
     return lambda text: [ids[piece] for piece in split(text, out_type=str) if piece in ids]
 
@@ -120,5 +120,5 @@ def _sentencepiece_style(piece: str) -> bytes:
     return spelling.fallback_byte(piece) or spelling.marked_spaces(piece)
 
 
-def _encode(tokenizer: Any, text: str) -> list[int]:
-    return list(tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True))
+def python_encoder(tokenizer: Any) -> Encode:
+    return lambda text: list(tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True))
