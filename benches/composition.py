@@ -12,13 +12,11 @@ import time
 import llguidance
 import llguidance.numpy
 import llguidance.tiktoken
-from llama_models.llama3.tokenizer import Tokenizer
+from common import ENCODING, EOS
 
 import maskwright as mw
 
 ROUNDS = 7
-ENCODING = Tokenizer.get_instance().model
-EOS = ENCODING.encode_single_token("<|eot_id|>")
 VOCABULARY = mw.Vocabulary.from_tiktoken(ENCODING, eos=[EOS])
 PEER_TOKENIZER = llguidance.tiktoken.lltokenizer_from_encoding(ENCODING, eos_token=EOS)
 # Its defaults refuse a source of 100 KB.

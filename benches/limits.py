@@ -13,7 +13,7 @@ import sys
 import time
 from pathlib import Path
 
-from llama_models.llama3.tokenizer import Tokenizer
+from common import ENCODING, EOS
 
 import maskwright as mw
 
@@ -24,8 +24,7 @@ MAX_SECONDS, MAX_MIB = 2, 1024
 GIVE_UP_SECONDS = 20
 SOAK_GRAMMARS = 100_000
 
-ENCODING = Tokenizer.get_instance().model
-VOCABULARY = mw.Vocabulary.from_tiktoken(ENCODING, eos=ENCODING.encode_single_token("<|eot_id|>"))
+VOCABULARY = mw.Vocabulary.from_tiktoken(ENCODING, eos=EOS)
 
 
 def resident_mib() -> float:

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import warnings
 
+import pydantic
 import pytest
 
 import assets
@@ -144,6 +145,11 @@ def test_captures_and_the_value_of_a_composed_answer(tiny):
     answer = mw.gen("thought", stop="So: ") + mw.Grammar.json_schema(tuple[int, int])
     result = model.generate("Q\n", answer)
     assert (result.text, result.captures, result.value) == ("Well. So: [1,2]", {"thought": "Well. "}, (1, 2))
+
+
+def test_the_value_under_a_type_adapter(tiny):
+    grammar = mw.Grammar.json_schema(pydantic.TypeAdapter(tuple[int, int]))
+    assert tiny.wanting("Q\n[1,2]").generate("Q\n", grammar).value == (1, 2)
 
 
 def test_sampling(tiny):

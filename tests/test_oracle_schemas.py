@@ -64,12 +64,15 @@ def without_repeated_keys(pairs):
 
 @pytest.mark.parametrize("schema", SCHEMAS, ids=json.dumps)
 @examples(6)
-@given(key_order=st.sampled_from(["declared", "any"]), seed=seeds, budgets=cache_budgets)
-def test_masks_follow_the_bytes(schema, key_order, seed, budgets):
+@given(
+    key_order=st.sampled_from(["declared", "any"]), seed=seeds, budgets=cache_budgets, is_large=st.booleans()
+)
+def test_masks_follow_the_bytes(schema, key_order, seed, budgets, is_large):
     random = Random(seed)
     tokens = fragments(random)
     with limits(budgets):
-        vocabulary = mw.Vocabulary(tokens, eos=[EOS])
+        # Only a large vocabulary has JSON's terminals prepared, and holes count towards that.
+        vocabulary = mw.Vocabulary(tokens + [None] * (10_000 * is_large), eos=[EOS])
         matcher = mw.Matcher(mw.Grammar.json_schema(schema, key_order=key_order), vocabulary)
     bytewise = mw.Matcher(mw.Grammar.json_schema(schema, key_order=key_order), vocabulary)
     written = b""

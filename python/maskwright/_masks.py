@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import functools
+import importlib
 import operator
 import sys
 from collections.abc import Sized
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
@@ -14,6 +17,8 @@ from . import _native
 if TYPE_CHECKING:
     import torch
     from numpy.typing import NDArray
+
+    from ._vocabulary import Vocabulary
 
 _WORD_BITS = 32
 _WORD_BYTES = 4
@@ -52,6 +57,22 @@ def apply_mask(logits: NDArray[Any] | torch.Tensor, mask: NDArray[Any] | torch.T
         _native.apply_mask(logits, mask)
 
 
+def allowed_by(matcher: _native.Matcher, vocabulary: Vocabulary) -> NDArray[np.bool_]:
+    """For each token, whether it may come next."""
+    mask = new_mask(1, vocabulary)
+    matcher.fill_mask(mask)
+    bits = np.unpackbits(mask.astype("<i4").view(np.uint8), count=len(vocabulary), bitorder="little")
+    return bits.view(np.bool_)
+
+
+def allow_only_eos(rows: NDArray[np.int32], vocabulary: Vocabulary) -> None:
+    """For a sequence that has ended or failed. A row that allows nothing would stop the host's sampler."""
+    words = rows.view(np.uint32)
+    words[...] = 0
+    for token in vocabulary.eos:
+        words[..., token >> 5] |= np.uint32(1 << (token & 31))
+
+
 def _is_tensor(value: object) -> TypeGuard[torch.Tensor]:
     # No tensor exists before torch is imported, and importing it takes seconds.
     torch = sys.modules.get("torch")
@@ -59,13 +80,18 @@ def _is_tensor(value: object) -> TypeGuard[torch.Tensor]:
 
 
 def _apply_to_tensor(logits: torch.Tensor, mask: Any) -> None:
+    if not logits.is_cpu or logits.requires_grad:
+        _device_module().apply_on_device(logits, mask)
+        return
     import torch
 
-    if not logits.is_cpu or logits.requires_grad:
-        from . import _devices
-
-        _devices.apply_on_device(logits, mask)
-    elif logits.dtype is torch.bfloat16:
+    if logits.dtype is torch.bfloat16:
         _native.apply_mask(logits.view(torch.float16), mask, bfloat16=True)
     else:
         _native.apply_mask(logits, mask)
+
+
+@functools.cache
+def _device_module() -> ModuleType:
+    """An import statement at each call would cost a tenth of a kernel's launch."""
+    return importlib.import_module("._devices", __package__)

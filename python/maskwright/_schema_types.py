@@ -51,13 +51,15 @@ _FORMATS: dict[str, JsonSchemaValue] = {
 }
 
 
+def adapter_of(python_type: Any) -> pydantic.TypeAdapter[Any]:
+    return python_type if isinstance(python_type, pydantic.TypeAdapter) else pydantic.TypeAdapter(python_type)
+
+
 def schema_of_type(python_type: Any) -> dict[str, Any]:
     if isinstance(python_type, pydantic.BaseModel):
         raise TypeError(f"pass the model {type(python_type).__name__} itself, not an instance of it")
     try:
-        is_adapter = isinstance(python_type, pydantic.TypeAdapter)
-        adapter = python_type if is_adapter else pydantic.TypeAdapter(python_type)
-        schema: dict[str, Any] = adapter.json_schema(schema_generator=_Generator)
+        schema: dict[str, Any] = adapter_of(python_type).json_schema(schema_generator=_Generator)
     except (pydantic.PydanticUserError, pydantic.PydanticUndefinedAnnotation) as error:
         raise GrammarError(f"{python_type!r} has no JSON Schema: {error.message}") from error
     return schema

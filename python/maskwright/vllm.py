@@ -19,9 +19,9 @@ except ModuleNotFoundError as error:
 
 from ._devices import apply_over_bans
 from ._errors import Error, GrammarError, VocabularyError
-from ._hosts.servers import allow_only_eos, read_vocabulary
+from ._hosts.servers import read_vocabulary
 from ._hosts.vllm_requests import Request, grammar_of
-from ._masks import new_mask
+from ._masks import allow_only_eos, new_mask
 from ._native import Matcher, fill_draft_masks
 from ._vocabulary import Vocabulary
 

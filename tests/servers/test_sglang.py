@@ -6,6 +6,7 @@ import json
 import pytest
 import torch
 from sglang.srt.constrained.base_grammar_backend import InvalidGrammarObject, create_grammar_backend
+from sglang.srt.entrypoints.openai.protocol import ChatCompletionRequest, CompletionRequest
 from sglang.srt.plugins import load_plugins
 from sglang.srt.runtime_context import publish
 from sglang.srt.sampling.sampling_batch_info import SamplingBatchInfo
@@ -13,6 +14,7 @@ from sglang.srt.server_args import prepare_server_args
 
 import costly
 import maskwright as mw
+from maskwright._model.endpoint import constraint_fields
 from tasks import SCHEMA, TASKS
 
 try:
@@ -241,3 +243,15 @@ def test_strict_thinking_ends_a_thought_at_its_budget(launch, encode):
 
 def test_another_back_end_is_left_alone(launch):
     assert type(launch(backend="llguidance")).__name__ == "GuidanceBackend"
+
+
+@pytest.mark.parametrize(
+    ("kind", "field"), [("json_schema", "response_format"), ("regex", "regex"), ("gbnf", "ebnf")]
+)
+def test_sglang_reads_the_constraint_that_from_openai_sends(kind, field):
+    task = next(task for task in TASKS if task.kind == kind)
+    fields = constraint_fields(task.grammar)[0]
+    completion = CompletionRequest(model="m", prompt="Hello", **fields)
+    chat = ChatCompletionRequest(model="m", messages=[{"role": "user", "content": "Hello"}], **fields)
+    assert getattr(completion, field)
+    assert getattr(chat, field)

@@ -11,6 +11,7 @@ import torch
 import vllm.v1.worker.cpu.shm  # noqa: F401  (vLLM's own switch of runner V2 to CPU memory)
 from vllm import EngineArgs, SamplingParams
 from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
+from vllm.entrypoints.openai.completion.protocol import CompletionRequest
 from vllm.exceptions import VLLMValidationError
 from vllm.sampling_params import StructuredOutputsParams
 from vllm.v1.engine.input_processor import InputProcessor
@@ -18,6 +19,7 @@ from vllm.v1.engine.input_processor import InputProcessor
 import costly
 import maskwright as mw
 from maskwright._hosts.vllm_requests import grammar_of
+from maskwright._model.endpoint import constraint_fields
 from tasks import SCHEMA, TASKS
 
 PROCESSOR = "maskwright.vllm:LogitsProcessor"
@@ -340,3 +342,15 @@ def test_the_arguments_survive_the_http_protocol(admit):
 def test_installing_maskwright_adds_nothing_to_vllm():
     groups = {entry.group for entry in importlib.metadata.distribution("maskwright").entry_points}
     assert not [group for group in groups if group.startswith("vllm")]
+
+
+@pytest.mark.parametrize(
+    ("kind", "field"), [("json_schema", "json"), ("regex", "regex"), ("gbnf", "grammar")]
+)
+def test_vllm_reads_the_constraint_that_from_openai_sends(kind, field):
+    task = next(task for task in TASKS if task.kind == kind)
+    fields = constraint_fields(task.grammar)[0]
+    completion = CompletionRequest(model="m", prompt="Hello", **fields)
+    chat = ChatCompletionRequest(model="m", messages=HELLO, **fields)
+    for request in (completion, chat):
+        assert getattr(request.to_sampling_params(9, {}).structured_outputs, field)

@@ -12,7 +12,7 @@ try:
     import jinja2.sandbox
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
-        "a chat template in Jinja needs jinja2: install maskwright with its [chat] extra", name=error.name
+        "a chat template in Jinja needs jinja2: pip install 'maskwright[chat]'", name=error.name
     ) from error
 
 from .._errors import PromptError

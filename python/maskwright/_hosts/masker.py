@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._errors import VocabularyError
-from .._masks import apply_mask, new_mask
+from .._masks import allow_only_eos, apply_mask, new_mask
 from .._native import Matcher, fill_masks
 from .._vocabulary import Vocabulary
 
@@ -18,9 +18,6 @@ class Masker:
     def __init__(self, vocabulary: Vocabulary) -> None:
         self._vocabulary = vocabulary
         self._mask = new_mask(1, vocabulary)
-        is_eos = np.zeros(32 * self._mask.shape[1], bool)
-        is_eos[vocabulary.eos] = True
-        self._only_eos = np.packbits(is_eos, bitorder="little").view("<i4")
         self._has_warned = False
 
     def apply(self, matchers: Sequence[Matcher | None], scores: Any, lowest: float) -> None:
@@ -33,7 +30,7 @@ class Masker:
         fill_masks(matchers, self._mask)
         for row, matcher in enumerate(matchers):
             if matcher is None:
-                self._mask[row] = self._only_eos
+                allow_only_eos(self._mask[row], self._vocabulary)
         if scores.shape[1] < len(self._vocabulary):
             self._check_covered(scores.shape[1])
         if not getattr(scores, "is_cpu", True):

@@ -3,9 +3,6 @@
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from .._tokenizers import transformers_backends
 from .._vocabulary import Vocabulary
 
@@ -16,11 +13,3 @@ def read_vocabulary(tokenizer: Any, width: int, eos: int | Iterable[int] | None)
     table.resize(width)
     ends = {*table.eos, *([eos] if isinstance(eos, int) else eos or ())}
     return Vocabulary._from_table(table, sorted(token for token in ends if token < width) or None)
-
-
-def allow_only_eos(rows: NDArray[np.int32], vocabulary: Vocabulary) -> None:
-    """For a request that has failed. A row that allows nothing would stop the sampler for all requests."""
-    words = rows.view(np.uint32)
-    words[...] = 0
-    for token in vocabulary.eos:
-        words[..., token >> 5] |= np.uint32(1 << (token & 31))

@@ -21,10 +21,10 @@ from sglang.srt.server_args import add_grammar_backend_choices
 
 from .._errors import Error
 from .._grammar import Grammar
-from .._masks import apply_mask, new_mask
+from .._masks import allow_only_eos, apply_mask, new_mask
 from .._native import Matcher, fill_masks
 from .._vocabulary import Vocabulary
-from .servers import allow_only_eos, read_vocabulary
+from .servers import read_vocabulary
 
 _ANY_JSON = "$$ANY$$"
 _GBNF_RULE = re.compile(r"^[ \t]*[\w-]+\s*::=", re.MULTILINE)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from .._chat.tokenizer import Tokenizer
 from .._errors import BudgetWarning, warn
 from .._grammar import Grammar
-from .._masks import new_mask
+from .._masks import allowed_by
 from .._native import Matcher
 from .._vocabulary import Vocabulary
 from .options import Options
@@ -77,13 +77,6 @@ class Draft:
                 f"steered: ...{self.text[-40:]!r}",
                 BudgetWarning,
             )
-
-
-def allowed_by(matcher: Matcher, vocabulary: Vocabulary) -> NDArray[np.bool_]:
-    mask = new_mask(1, vocabulary)
-    matcher.fill_mask(mask)
-    bits = np.unpackbits(mask.astype("<i4").view(np.uint8), count=len(vocabulary), bitorder="little")
-    return bits.view(np.bool_)
 
 
 def never(draft: Draft) -> bool:

@@ -8,7 +8,7 @@ try:
     import openai
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
-        "Model.from_openai needs openai: install maskwright with its [openai] extra", name=error.name
+        "Model.from_openai needs openai: pip install 'maskwright[openai]'", name=error.name
     ) from error
 
 from .._grammar import Grammar

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from .._chat.tokenizer import Tokenizer
 from .._errors import BudgetError, PromptError
 from .._grammar import as_grammar
+from .._masks import allowed_by
 from .._native import Matcher
 from .backends import Backend, shared_length
-from .draft import Draft, Task, allowed_by
+from .draft import Draft, Task
 from .options import Logits, Options, Sampler, softmax
 from .prompt import Prompt
 from .trace import Step

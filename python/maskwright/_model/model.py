@@ -111,15 +111,17 @@ class Model:
                 `token_healing=False`; `fast_forward=False`.
         """
         common = Options(max_tokens, temperature, seed=seed, chat_template=chat_template)
-        answer, arguments = self._prepare(prompt, grammar, common.changed(options))
-        return answer.result(finish(self._writer, *arguments), has_trace=arguments[2].trace)
+        settings = common.changed(options)
+        answer, start, task = self._prepare(prompt, grammar, settings)
+        return answer.result(finish(self._writer, start, task, settings), has_trace=settings.trace)
 
     def stream(
         self, prompt: PromptSource, grammar: Grammar | str, **options: Any
     ) -> Generator[str, None, Result]:
         """As `generate`, but yields the text as it grows, in whole characters. It returns the result."""
-        answer, arguments = self._prepare(prompt, grammar, Options().changed(options))
-        return _stream(self._writer.write(*arguments), answer, has_trace=arguments[2].trace)
+        settings = Options().changed(options)
+        answer, start, task = self._prepare(prompt, grammar, settings)
+        return _stream(self._writer.write(start, task, settings), answer, has_trace=settings.trace)
 
     def probabilities(
         self, prompt: PromptSource, options: Grammar | Iterable[str], *, chat_template: str | None = None
@@ -137,7 +139,7 @@ class Model:
 
     def _prepare(
         self, prompt: PromptSource, grammar: Grammar | str, options: Options
-    ) -> tuple[Answer, tuple[Prompt, Task, Options]]:
+    ) -> tuple[Answer, Prompt, Task]:
         if isinstance(grammar, type | dict):
             raise TypeError(
                 "the grammar must be a Grammar; for a schema or a type, use Grammar.json_schema(...)"
@@ -145,7 +147,7 @@ class Model:
         answer = Answer(as_grammar(grammar))
         refuse_tools(answer.grammar)
         start = Prompt.of(prompt, self._writer.tokenizer, options)
-        return answer, (start, Task(answer.grammar, options.budget), options)
+        return answer, start, Task(answer.grammar, options.budget)
 
 
 def _stream(drafts: Iterator[Draft], answer: Answer, *, has_trace: bool) -> Generator[str, None, Result]:

@@ -11,8 +11,9 @@ from .._compose import capture
 from .._errors import BudgetError, GrammarError
 from .._free_text import FreeText, Tool, free_text
 from .._grammar import Grammar
+from .._masks import allowed_by
 from .._native import Matcher
-from .draft import Draft, Task, allowed_by
+from .draft import Draft, Task
 from .progress import Progress
 from .result import uncaptured
 from .tools import Watcher, called_tool

@@ -46,9 +46,9 @@ class Result:
             return self.text
         if self._type is None:
             return json.loads(self._json)
-        import pydantic
+        from .._schema_types import adapter_of
 
-        return pydantic.TypeAdapter(self._type).validate_json(self._json)
+        return adapter_of(self._type).validate_json(self._json)
 
     def __str__(self) -> str:
         return self.text

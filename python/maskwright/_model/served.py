@@ -162,9 +162,8 @@ class _Exchange:
                 break
             if not self._try(character):
                 tokens = self._exact_tokens(character)
-                self._draft.is_steered |= bool(tokens) and self._draft.unlimited.validate(tokens) == len(
-                    tokens
-                )
+                if tokens and self._draft.unlimited.validate(tokens) == len(tokens):
+                    self._draft.is_steered = True
                 return text[index:]
         return ""
 
@@ -187,7 +186,7 @@ class _Exchange:
         return False
 
     def _exact_tokens(self, text: str) -> list[int]:
-        """None if the tokenizer would change the text."""
+        """Empty if the tokenizer would change the text."""
         try:
             tokens = self._tokenizer.encode_text(text.encode().decode())
         except UnicodeError:

@@ -1,7 +1,6 @@
 """Notices where free text turns into the call of a tool."""
 
 import dataclasses
-import functools
 import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -11,7 +10,7 @@ from .._errors import GrammarError, VocabularyError
 from .._free_text import Tool
 from .._grammar import Grammar, as_grammar
 from .._native import Matcher
-from .._vocabulary import Vocabulary
+from .._vocabulary import single_bytes
 from .draft import Task
 
 # Followed by a tool's index, the name of the capture that tells which tool was called.
@@ -39,7 +38,7 @@ class Watcher:
             as_grammar(text or tool.call_grammar) for text, tool in zip(self._openings, tools, strict=True)
         )
         try:
-            self._starts = [Matcher(grammar, _single_bytes()) for grammar in watched]
+            self._starts = [Matcher(grammar, single_bytes()) for grammar in watched]
         except VocabularyError:
             raise GrammarError(
                 "a tool's call that holds a special token must begin with fixed text"
@@ -96,8 +95,3 @@ def _leaves(grammar: Grammar, entered: set[Grammar]) -> Iterator[Grammar]:
             yield from _leaves(part._parts[0], entered | {part})
         else:
             yield part
-
-
-@functools.cache
-def _single_bytes() -> Vocabulary:
-    return Vocabulary([*(bytes([byte]) for byte in range(256)), None], eos=256)
