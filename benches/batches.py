@@ -2,36 +2,35 @@
 
     python benches/batches.py CASES
 
-CASES holds MaskBench's schemas, one JSON object a line with "grammar" and "accept", compressed with xz.
-Each sequence has its own schema, which no engine has stepped through before, and follows a valid instance.
-Each engine first runs a few other schemas, as a server would have, and compiling is not timed. Schemas that
-are long or constrain strings are left out: XGrammar can take minutes to compile them.
+Each sequence has its own schema from CASES, and follows the first tokens of a valid instance: once with a
+grammar that is new, and once more as a later request would. Each engine first runs a few other schemas, as a
+server would have, and compiling is not timed. Schemas that are long or constrain strings are left out:
+XGrammar can take minutes to compile them. The engines take turns, and a figure is the median of the rounds.
 """
 
 import argparse
 import functools
 import itertools
-import json
-import lzma
 import os
 import random
 import re
+import statistics
 import time
+from pathlib import Path
 
 import llguidance
 import llguidance.numpy
 import llguidance.tiktoken
 import torch
 import xgrammar
-from llama_models.llama3.tokenizer import Tokenizer
+from common import CASES_HELP, ENCODING, EOS, read_cases, token_bytes
 
 import maskwright as mw
 
-ENCODING = Tokenizer.get_instance().model
-EOS = 128_009
-TOKENS = [ENCODING.decode_single_token_bytes(token) for token in range(128_000)] + [None] * 256
+TOKENS = token_bytes()
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 STEPS = 32
+ROUNDS = 9
 WARM_UP_SEQUENCES = 16
 LONGEST_SCHEMA = 1200
 SLOW_TO_COMPILE = re.compile(r'"(m(in|ax)Length|pattern|patternProperties|format|maxItems)"')
@@ -92,12 +91,11 @@ class XGrammar:
 
 def usable_cases(path, engines):
     """Schemas in a seeded order, each with the first tokens of an instance that all engines accept."""
-    with lzma.open(path, "rt", encoding="utf-8") as file:
-        lines = file.readlines()
-    random.Random(0).shuffle(lines)
-    for case in map(json.loads, lines):
-        schema = json.dumps(case["grammar"])
-        if not case["accept"] or len(schema) > LONGEST_SCHEMA or SLOW_TO_COMPILE.search(schema):
+    cases = read_cases(path)
+    random.Random(0).shuffle(cases)
+    for case in cases:
+        schema = case["grammar"]
+        if len(schema) > LONGEST_SCHEMA or SLOW_TO_COMPILE.search(schema):
             continue
         tokens = ENCODING.encode_ordinary(case["accept"][0])[:STEPS]
         try:
@@ -108,9 +106,17 @@ def usable_cases(path, engines):
 
 
 def rates(engine, cases, threads):
-    """Masks a second, and accepted tokens a second."""
+    """Masks a second on first use, the same on a later one, and accepted tokens a second on first use."""
     mask = mw.new_mask(len(cases), TOKENS)
-    fill, accept = engine.calls([engine.start(schema) for schema, _ in cases], mask, threads)
+    matchers = [engine.start(schema) for schema, _ in cases]
+    fill, accept = engine.calls(matchers, mask, threads)
+    first_use, accepts = replay(fill, accept, cases)
+    for matcher in matchers:
+        matcher.reset()
+    return first_use, replay(fill, accept, cases)[0], accepts
+
+
+def replay(fill, accept, cases):
     filling = accepting = 0.0
     for step in range(STEPS):
         tokens = [instance[step] for _, instance in cases]
@@ -122,6 +128,14 @@ def rates(engine, cases, threads):
         filling += filled - began
         assert all(verdicts)
     return len(cases) * STEPS / filling, len(cases) * STEPS / accepting
+
+
+def one_round(peers, warm_up, cases, threads):
+    # A new vocabulary, whose cache holds nothing from the rounds before.
+    engines = {"maskwright": Maskwright(), **peers}
+    for engine in engines.values():
+        rates(engine, warm_up, threads)
+    return {name: rates(engine, cases, threads) for name, engine in engines.items()}
 
 
 def costly_rate(sequences, threads):
@@ -137,7 +151,7 @@ def costly_rate(sequences, threads):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("cases")
+    parser.add_argument("cases", type=Path, help=CASES_HELP)
     parser.add_argument("--sequences", type=int, default=256)
     arguments = parser.parse_args()
 
@@ -146,19 +160,23 @@ def main():
     warm_up = list(itertools.islice(usable, WARM_UP_SEQUENCES))
     cases = list(itertools.islice(usable, arguments.sequences))
     print(f"{len(cases)} sequences, {STEPS} steps\n")
-    print("| threads | engine | masks a second | accepts a second | maskwright's masks, times as many |")
-    print("|---|---|---|---|---|")
+    print("| threads | engine | masks a second, first use | later use | accepts a second |")
+    print("|--:|---|--:|--:|--:|")
     for threads in sorted({1, CORES}):
-        # A new vocabulary, whose cache holds nothing from the runs before.
-        engines = {"maskwright": Maskwright(), **peers}
-        for engine in engines.values():
-            rates(engine, warm_up, threads)
-        results = {name: rates(engine, cases, threads) for name, engine in engines.items()}
-        for name, (masks, accepts) in results.items():
-            ratio = results["maskwright"][0] / masks
-            print(f"| {threads} | {name} | {masks:,.0f} | {accepts:,.0f} | {ratio:.1f} |")
+        rounds = [one_round(peers, warm_up, cases, threads) for _ in range(ROUNDS)]
+        medians = {
+            name: [statistics.median(each[name][column] for each in rounds) for column in range(3)]
+            for name in rounds[0]
+        }
+        for name, figures in medians.items():
+            cells = [
+                f"{theirs:,.0f}" + ("" if name == "maskwright" else f" ({ours / theirs:.1f}×)")
+                for ours, theirs in zip(medians["maskwright"], figures, strict=True)
+            ]
+            print(f"| {threads} | {name} | {' | '.join(cells)} |")
 
-    one, two = (max(costly_rate(arguments.sequences, threads) for _ in range(3)) for threads in (1, 2))
+    pairs = [[costly_rate(arguments.sequences, threads) for threads in (1, 2)] for _ in range(ROUNDS)]
+    one, two = map(statistics.median, zip(*pairs, strict=True))
     print(f"\nCostly masks a second: {one:,.0f} on one thread, {two:,.0f} on two, {two / one:.2f} times")
 
 
