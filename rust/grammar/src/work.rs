@@ -33,7 +33,7 @@ impl Default for Limits {
             nesting: 1000,
             compile_work: 20_000_000,
             step_work: 10_000_000,
-            vocabulary_cache: 24 << 20,
+            vocabulary_cache: 20 << 20,
             grammar_cache: 64 << 20,
         }
     }

@@ -142,7 +142,6 @@ impl Exprs {
             };
             let count = self.words[Span::new(start, list.end as usize)]
                 .partition_point(|word| self.text[word.text][depth as usize..].starts_with(&rest[..width]));
-            self.work.spend(count / 16);
             let to = self.words_after(Span::new(start, start + count), depth + width as u32, taken + 1);
             edges.push(character, character, to);
             start += count;

@@ -76,14 +76,18 @@ impl Exprs {
     /// Keys are mostly passed once, by one letter, so it does not pay to derive them by every letter.
     #[inline]
     fn follow_ascii(&mut self, expr: Expr, byte: u8) -> Expr {
-        if self.entries[expr.index()].edges.is_none()
-            && let Node::Quoted(value) = self.node(expr)
-            && let Node::Except { base, words } = self.node(value)
-            && !matches!(byte, ..b' ' | b'"' | b'\\')
-        {
-            let (base, words) = (self.follow(base, byte.into()), self.follow(words, byte.into()));
-            let value = self.except(base, words);
-            return self.quoted(value);
+        if self.entries[expr.index()].edges.is_none() {
+            match self.node(expr) {
+                Node::Words { list, depth, taken } => return self.follow_words(list, depth, taken, byte),
+                Node::Quoted(value) if !matches!(byte, ..b' ' | b'"' | b'\\') => {
+                    if let Node::Except { base, words } = self.node(value) {
+                        let (base, words) = (self.follow(base, byte.into()), self.step(words, byte));
+                        let value = self.except(base, words);
+                        return self.quoted(value);
+                    }
+                }
+                _ => {}
+            }
         }
         self.follow(expr, byte.into())
     }

@@ -256,7 +256,7 @@ impl Exprs {
         if let Some(&expr) = self.interned.find(hash, |expr| self.entries[expr.index()].node == node) {
             return expr;
         }
-        self.work.spend(4);
+        self.work.spend(if let Node::Words { list, .. } = node { 4 + list.len() / 16 } else { 4 });
         let lengths = self.measure(node);
         let liveness = match node {
             Node::Nothing => Liveness::Dead,

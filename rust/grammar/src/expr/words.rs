@@ -1,7 +1,7 @@
 //! A list of words, read as a trie of bytes without making a state for each node.
 
 use super::{Expr, Exprs, Node, Word};
-use crate::Pool;
+use crate::{Pool, Span};
 
 /// Sorted words that share their first `depth` bytes, from there on.
 #[derive(Clone, Copy)]
@@ -17,6 +17,16 @@ impl Exprs {
     pub fn as_words(&self, expr: Expr) -> Option<Words<'_>> {
         let Node::Words { list, depth, .. } = self.node(expr) else { return None };
         Some(Words { list: &self.words[list], text: &self.text, depth: depth as usize })
+    }
+
+    /// The derivative of a [`Node::Words`] by one ASCII character.
+    #[inline]
+    pub(super) fn follow_words(&mut self, list: Span, depth: u32, taken: u32, byte: u8) -> Expr {
+        let next_byte = |word: &Word| self.text[word.text].get(depth as usize).copied();
+        let (words, first) = (&self.words[list], list.start as usize);
+        let start = words.partition_point(|word| next_byte(word) < Some(byte));
+        let count = words[start..].partition_point(|word| next_byte(word) == Some(byte));
+        self.words_after(Span::new(first + start, first + start + count), depth + 1, taken + 1)
     }
 }
 
