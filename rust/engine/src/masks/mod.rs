@@ -159,6 +159,7 @@ impl Planner {
         plan
     }
 
+    #[inline(never)]
     fn make_plan(&mut self, parser: &mut Parser, vocabulary: &Vocabulary, origin: Origin) -> Option<Plan> {
         let draft = &mut Draft::default();
         match origin {

@@ -28,6 +28,7 @@ impl Leaves {
 
 impl Parser {
     /// `recalled` pairs stand-ins with the rules that replace them. If it is empty, the stand-ins stay.
+    #[inline(never)]
     pub(super) fn close(&mut self, kernel: Span, recalled: &[(Rule, Rule)]) -> SetId {
         let (mut can_end, mut is_doubted) = (false, false);
         let mut stand_ins = SmallVec::<[Rule; 2]>::new();

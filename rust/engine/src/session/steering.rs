@@ -114,6 +114,7 @@ impl Session {
     }
 
     /// Writes the text tokens and named tokens that fit, and lists those to be tried one by one.
+    #[inline(never)]
     pub(super) fn fill_steered(&mut self, history: &History, mask: &mut [u32], doubted: &mut Vec<u32>) {
         let (state, room) = (&history.position().state, history.room());
         mask.fill(0);
@@ -144,6 +145,7 @@ impl Session {
     }
 
     /// Whether the steered mask holds `token`, which leads to `next`. It must agree with `fill_steered`.
+    #[inline(never)]
     pub(super) fn steer(&mut self, history: &History, token: u32, next: &State) -> Steer {
         let (route, is_doubted) = self.fitting_route(history, token);
         let Some(room) = history.room() else {
