@@ -1,11 +1,10 @@
 """How maskwright's costs grow, and what its options cost.
 
-    python benches/growth.py [length] [compile] [vocabulary] [text] [budget] [--cases FILE]
+    python benches/growth.py [length] [compile] [vocabulary] [budget] [--cases FILE]
 
 length      the step after 1,000, 10,000 and 100,000 tokens of three kinds of list
 compile     the time to the first mask as a schema or an enum grows
 vocabulary  the step on 32k, 128k and 262k tokens, beside a plain copy of one mask row
-text        the step inside free text, beside that inside a JSON string
 budget      the step with a budget that does not bind and with one that does (needs --cases)
 """
 
@@ -21,7 +20,6 @@ from common import CASES_HELP, ENCODING, EOS, read_cases, time_steps, token_byte
 import maskwright as mw
 
 ITEM = {"type": "object", "properties": {"id": {"type": "integer"}, "name": {"type": "string"}}}
-PROSE = "The quick brown fox jumps over the lazy dog, and then it rests for a while. " * 300
 
 
 @functools.cache
@@ -102,18 +100,6 @@ def vocabulary_size(_):
         print(f"  {len(vocabulary):7,} tokens {np.mean(times):6.2f} {np.mean(copies):6.2f}")
 
 
-def free_text(_):
-    answer = mw.select(["A", "B", "C", "D"])
-    grammars = {
-        "JSON string": (mw.Grammar.json_schema({"type": "string"}), '"'),
-        "text(until=...)": (mw.text(until="FINAL_ANSWER: ") + answer, ""),
-        "with max_tokens": (mw.text(until="FINAL_ANSWER: ", max_tokens=10_000) + answer, ""),
-    }
-    print("median step in µs")
-    for name, (grammar, opening) in grammars.items():
-        print(f"  {name:16}{np.median(steps(grammar, ENCODING.encode_ordinary(opening + PROSE))):6.2f}")
-
-
 def budget(arguments):
     times = {name: [] for name in ("new, plain", "new, ample", "used, plain", "used, ample", "binding")}
     for case in read_cases(arguments.cases, every=16):
@@ -139,7 +125,6 @@ PARTS = {
     "length": length,
     "compile": compile_time,
     "vocabulary": vocabulary_size,
-    "text": free_text,
     "budget": budget,
 }
 

@@ -10,8 +10,8 @@ import pytest
 
 import maskwright as mw
 from hostile import CASES, CUBIC
+from texts import BYTES
 
-BYTES = mw.Vocabulary([*(bytes([byte]) for byte in range(256)), None], eos=256)
 # Less than any platform gives a thread. musl's default is the smallest.
 SMALL_STACK = 128 << 10
 ENDLESS = "[ab]*a[ab]{200}(?<=ab)"
