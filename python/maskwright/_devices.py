@@ -1,11 +1,14 @@
 """Masks logits where torch keeps them. Only the packed mask crosses to a device, and nothing comes back."""
 
+import functools
 import importlib.util
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from . import _native
 from ._masks import apply_mask
@@ -37,24 +40,28 @@ def mask_beside(logits: torch.Tensor, mask: Any) -> torch.Tensor:
     """Return the mask, still packed, as int32 rows on the device of the 2-D `logits`."""
     rows, columns = logits.shape
     if not isinstance(mask, torch.Tensor) or mask.is_cpu:
-        _native.check_mask(mask, rows, columns)
-        words = np.atleast_2d(mask.numpy() if isinstance(mask, torch.Tensor) else mask).view(np.int32)
-        # A copy, so that the caller may refill its mask while this one is on its way. torch keeps a pool of
-        # pinned blocks, and reuses one only when the transfer has ended.
-        is_pinned = can_pin(logits.device)
-        staged = torch.empty(words.shape, dtype=torch.int32, device="cpu", pin_memory=is_pinned)
-        staged.numpy()[:] = words
-        return staged.to(logits.device, non_blocking=is_pinned)
-    if mask.dtype not in (torch.int32, torch.uint32):
+        array = mask.numpy() if isinstance(mask, torch.Tensor) else mask
+        _native.check_mask(array, rows, columns)
+        return _send(np.atleast_2d(array).view(np.int32), logits.device)
+    if mask.dtype is not torch.int32 and mask.dtype is not torch.uint32:
         raise TypeError(f"the mask tensor must hold int32, not {mask.dtype}")
     grid = mask[None] if mask.ndim == 1 else mask
     if grid.ndim != 2 or grid.shape[0] != rows:
         raise ValueError(f"the mask has shape {tuple(mask.shape)}, but the logits have {rows} row(s)")
-    return (grid if grid.dtype is torch.int32 else grid.view(torch.int32)).to(logits.device)
+    if grid.dtype is not torch.int32:
+        grid = grid.view(torch.int32)
+    return grid if grid.device == logits.device else grid.to(logits.device)
 
 
-def can_pin(device: torch.device) -> bool:
-    return device.type in ("cuda", "xpu")
+def _send(words: NDArray[np.int32], device: torch.device) -> torch.Tensor:
+    # A copy, so that the caller may refill its mask while this one is on its way. torch keeps a pool of
+    # pinned blocks, and reuses one only when the transfer has ended.
+    is_pinned = device.type in ("cuda", "xpu")
+    staged = torch.empty(words.shape, dtype=torch.int32, device="cpu", pin_memory=is_pinned)
+    # torch copies on all its threads, but takes no array that is read-only or reversed.
+    is_plain = words.flags.writeable and min(words.strides) >= 0
+    staged.copy_(torch.from_numpy(words if is_plain else words.copy()))
+    return staged.to(device, non_blocking=is_pinned)
 
 
 def _try_triton(logits: torch.Tensor, words: torch.Tensor) -> bool:
@@ -62,15 +69,19 @@ def _try_triton(logits: torch.Tensor, words: torch.Tensor) -> bool:
     if _has_triton:
         # Triton builds with a C compiler and the driver's headers, which many containers lack.
         try:
-            from ._triton import apply_with_triton
-
-            with torch.cuda.device(logits.device):
-                apply_with_triton(logits, words)
+            _kernel()(logits, words)
         except Exception as error:
             _has_triton = False
             message = f"the Triton kernel cannot run, so slower torch operations apply the masks: {error}"
             warnings.warn(message, RuntimeWarning, stacklevel=5)
     return _has_triton
+
+
+@functools.cache
+def _kernel() -> Callable[[torch.Tensor, torch.Tensor], None]:
+    from ._triton import apply_on_their_gpu
+
+    return apply_on_their_gpu
 
 
 def _apply_with_torch(logits: torch.Tensor, words: torch.Tensor) -> None:
@@ -92,6 +103,8 @@ def _check_logits(logits: torch.Tensor) -> None:
         raise ValueError(f"the logits tensor must have 1 or 2 dimensions, not {logits.ndim}")
     if logits.requires_grad and logits.is_leaf and torch.is_grad_enabled():
         raise ValueError("the logits are a leaf tensor that requires grad, so they cannot change in place")
+    if logits.is_contiguous():
+        return
     reach = 0
     for stride, length in sorted(zip(logits.stride(), logits.shape, strict=True)):
         if length > 1 and stride <= reach and logits.numel():

@@ -4,16 +4,26 @@ import torch
 import triton
 import triton.language as tl
 
-_BLOCK_WORDS = 64
+_BLOCK_COLUMNS = 2048
+_VECTOR_BYTES = 16
+
+
+def apply_on_their_gpu(logits: torch.Tensor, words: torch.Tensor) -> None:
+    """Triton launches on the current GPU. Choosing one takes as long as the kernel, so only where needed."""
+    if logits.get_device() == torch.cuda.current_device():
+        apply_with_triton(logits, words)
+    else:
+        with torch.cuda.device(logits.device):
+            apply_with_triton(logits, words)
 
 
 def apply_with_triton(logits: torch.Tensor, words: torch.Tensor) -> None:
     """Mask 2-D logits with the int32 rows `words`, which are on the same device."""
     rows, columns = logits.shape
-    blocks_in_row = -(-columns // (32 * _BLOCK_WORDS))
     if rows and columns:
-        _forbid[(rows * blocks_in_row,)](
-            logits, words, columns, words.shape[1], *logits.stride(), *words.stride(), _BLOCK_WORDS
+        blocks, lanes = rows * -(-columns // _BLOCK_COLUMNS), _VECTOR_BYTES // logits.element_size()
+        _forbid[(blocks,)](
+            logits, words, columns, words.shape[1], *logits.stride(), *words.stride(), _BLOCK_COLUMNS, lanes
         )
 
 
@@ -28,17 +38,29 @@ def _forbid(  # type: ignore[no-untyped-def]
     column_stride,
     mask_row_stride,
     word_stride,
-    block_words: tl.constexpr,
+    block_columns: tl.constexpr,
+    lanes: tl.constexpr,
 ):
+    blocks_in_row = tl.cdiv(columns, block_columns)
     # Offsets have 64 bits, since the logits of a long prompt have more than 2**31 elements.
-    program = tl.program_id(0).to(tl.int64)
-    blocks_in_row = tl.cdiv(columns, 32 * block_words)
-    row = program // blocks_in_row
-    column = program % blocks_in_row * (32 * block_words) + tl.arange(0, 32 * block_words)
-    index = column >> 5
-    word = tl.load(words + row * mask_row_stride + index * word_stride, mask=index < word_count, other=0)
-    is_forbidden = (word >> (column & 31).to(tl.int32)) & 1 == 0
-    # The logits are never read, and those that are allowed are never written.
-    tl.store(
-        logits + row * row_stride + column * column_stride, float("-inf"), is_forbidden & (column < columns)
-    )
+    row = (tl.program_id(0) // blocks_in_row).to(tl.int64)
+    first = tl.program_id(0) % blocks_in_row * block_columns + lanes * tl.arange(0, block_columns // lanes)
+    index = first >> 5
+    word = tl.load(words + row * mask_row_stride + index.to(tl.int64) * word_stride, index < word_count, 0)
+    all_lanes = (1 << lanes) - 1
+    bits = (word >> (first & 31) & all_lanes)[:, None]
+
+    # Whole vectors are moved, which is far quicker than single logits. One that is wholly allowed is left
+    # alone, and one that is wholly forbidden is not read.
+    lane = tl.arange(0, lanes)[None, :]
+    column = first[:, None] + lane
+    pointers = logits + row * row_stride + column.to(tl.int64) * column_stride
+    changes = (column < columns) & (bits != all_lanes)
+    before = tl.load(pointers, changes & (bits != 0))
+
+    # Not `tl.where`: ptxas 12.8 can overwrite a live predicate when it makes many of them from bits.
+    integer: tl.constexpr = tl.int16 if lanes == 8 else tl.int32 if lanes == 4 else tl.int64
+    kept = (bits << (31 - lane) >> 31).to(integer)
+    forbidden = tl.full(before.shape, float("-inf"), tl.float32).to(before.dtype).to(integer, bitcast=True)
+    after = before.to(integer, bitcast=True) & kept | forbidden & ~kept
+    tl.store(pointers, after.to(before.dtype, bitcast=True), changes)
