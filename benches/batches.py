@@ -29,7 +29,6 @@ import maskwright as mw
 
 TOKENS = token_bytes()
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-STEPS = 32
 ROUNDS = 9
 WARM_UP_SEQUENCES = 16
 LONGEST_SCHEMA = 1200
@@ -89,7 +88,7 @@ class XGrammar:
         return fill, functools.partial(batch.batch_accept_token, matchers)
 
 
-def usable_cases(path, engines):
+def usable_cases(path, engines, steps):
     """Schemas in a seeded order, each with the first tokens of an instance that all engines accept."""
     cases = read_cases(path)
     random.Random(0).shuffle(cases)
@@ -97,9 +96,9 @@ def usable_cases(path, engines):
         schema = case["grammar"]
         if len(schema) > LONGEST_SCHEMA or SLOW_TO_COMPILE.search(schema):
             continue
-        tokens = ENCODING.encode_ordinary(case["accept"][0])[:STEPS]
+        tokens = ENCODING.encode_ordinary(case["accept"][0])[:steps]
         try:
-            if len(tokens) == STEPS and all(engine.takes(schema, tokens) for engine in engines):
+            if len(tokens) == steps and all(engine.takes(schema, tokens) for engine in engines):
                 yield schema, tokens
         except (ValueError, RuntimeError):
             continue
@@ -118,7 +117,8 @@ def rates(engine, cases, threads):
 
 def replay(fill, accept, cases):
     filling = accepting = 0.0
-    for step in range(STEPS):
+    steps = len(cases[0][1])
+    for step in range(steps):
         tokens = [instance[step] for _, instance in cases]
         began = time.perf_counter()
         fill()
@@ -127,7 +127,7 @@ def replay(fill, accept, cases):
         accepting += time.perf_counter() - filled
         filling += filled - began
         assert all(verdicts)
-    return len(cases) * STEPS / filling, len(cases) * STEPS / accepting
+    return len(cases) * steps / filling, len(cases) * steps / accepting
 
 
 def one_round(peers, warm_up, cases, threads):
@@ -153,13 +153,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("cases", type=Path, help=CASES_HELP)
     parser.add_argument("--sequences", type=int, default=256)
+    parser.add_argument("--steps", type=int, default=32)
     arguments = parser.parse_args()
 
     peers = {"llguidance": LLGuidance(), "XGrammar": XGrammar()}
-    usable = usable_cases(arguments.cases, [Maskwright(), *peers.values()])
+    usable = usable_cases(arguments.cases, [Maskwright(), *peers.values()], arguments.steps)
     warm_up = list(itertools.islice(usable, WARM_UP_SEQUENCES))
     cases = list(itertools.islice(usable, arguments.sequences))
-    print(f"{len(cases)} sequences, {STEPS} steps\n")
+    print(f"{len(cases)} sequences, {arguments.steps} steps\n")
     print("| threads | engine | masks a second, first use | later use | accepts a second |")
     print("|--:|---|--:|--:|--:|")
     for threads in sorted({1, CORES}):
