@@ -5,6 +5,7 @@ import json
 
 import pytest
 import torch
+from pydantic import ValidationError
 from sglang.srt.constrained.base_grammar_backend import InvalidGrammarObject, create_grammar_backend
 from sglang.srt.entrypoints.openai.protocol import ChatCompletionRequest, CompletionRequest
 from sglang.srt.plugins import load_plugins
@@ -250,7 +251,11 @@ def test_another_back_end_is_left_alone(launch):
 )
 def test_sglang_reads_the_constraint_that_from_openai_sends(kind, field):
     task = next(task for task in TASKS if task.kind == kind)
-    fields = constraint_fields(task.grammar)[0]
+    *refused, fields = constraint_fields(task.grammar)
+    # SGLang answers these with status 400, upon which the next set is sent.
+    for each in refused:
+        with pytest.raises(ValidationError):
+            CompletionRequest(model="m", prompt="Hello", **each)
     completion = CompletionRequest(model="m", prompt="Hello", **fields)
     chat = ChatCompletionRequest(model="m", messages=[{"role": "user", "content": "Hello"}], **fields)
     assert getattr(completion, field)
