@@ -55,8 +55,7 @@ impl Trie {
         entries: impl IntoIterator<Item = Entry>,
         depth: u16,
     ) -> Self {
-        let mut keyed: Vec<_> = entries.into_iter().map(|entry| (spellings.ending(entry), entry)).collect();
-        keyed.sort_unstable();
+        let keyed = in_byte_order(spellings, entries, depth);
         let mut nodes = vec![Node { depth, end: keyed.len() as u32, ..Node::default() }];
         let mut labels = vec![0];
         let mut unbuilt = vec![0];
@@ -132,4 +131,26 @@ impl Trie {
     pub fn bytes(&self) -> usize {
         self.nodes.len() * (size_of::<Node>() + 1) + size_of_val(self.entries.as_slice())
     }
+}
+
+/// The entries with their bytes, which are the same up to `depth`.
+fn in_byte_order(
+    spellings: &Spellings,
+    entries: impl IntoIterator<Item = Entry>,
+    depth: u16,
+) -> Vec<(&[u8], Entry)> {
+    // The next eight bytes, as one number, settle nearly all comparisons without a look at the spellings.
+    let head = |entry| {
+        let bytes = spellings.ending(entry)[usize::from(depth)..].iter().take(8);
+        bytes.enumerate().fold(0, |head, (index, &byte)| head | u64::from(byte) << (56 - 8 * index))
+    };
+    let mut headed: Vec<_> = entries.into_iter().map(|entry| (head(entry), entry)).collect();
+    headed.sort_unstable_by_key(|key| key.0);
+    let mut keyed = Vec::with_capacity(headed.len());
+    for alike in headed.chunk_by(|a, b| a.0 == b.0) {
+        let start = keyed.len();
+        keyed.extend(alike.iter().map(|&(_, entry)| (spellings.ending(entry), entry)));
+        keyed[start..].sort_unstable();
+    }
+    keyed
 }
