@@ -22,6 +22,7 @@ from syntax import Chars, Choice, Repeat, Sequence, Text, to_gbnf, to_regex
 STEP_WORK = 2_000_000
 QUOTE = Text('"')
 UNQUOTED = Chars(('""', "\\\\", "\x00\x1f"), negated=True)
+NOT_E = Chars(("ee",), negated=True)
 WORD = Repeat(Chars(("az", "AZ", "09", "__")), 1, None)
 # Each comes with the texts after which its mask is checked.
 PATTERNS = [
@@ -30,6 +31,12 @@ PATTERNS = [
     (Repeat(Sequence((WORD, Choice((Text(" "), Text("()."), Text("_id"))))), 1, 3), ["", "a b"]),
     (Sequence((Repeat(Chars(("\n\n",), negated=True), 0, None), Text("ing.\n"))), ["", "sing"]),
     (Repeat(Chars(("ая", "一龥", "  ")), 2, 5), ["", "да "]),
+    # No run of one class describes these, and the second has thousands of states.
+    (Repeat(Choice((NOT_E, Sequence((Text("e"), Chars(("nr",), negated=True))))), 0, 30), ["", "the"]),
+    (
+        Sequence((Repeat(Choice((NOT_E, Text("e"))), 0, 14), Chars(("am",)), Repeat(NOT_E, 11, 11))),
+        ["", "ab"],
+    ),
 ]
 
 STRING = {"type": "string"}
@@ -50,6 +57,8 @@ SCHEMAS = [
         {"type": "object", "patternProperties": {"^x": STRING}, "maxProperties": 3},
         {"": 1, "x": "", "xy": "z"},
     ),
+    ({"type": "string", "pattern": "[0-9a-f]", "minLength": 6, "maxLength": 6}, "why n4"),
+    ({"type": "object", "patternProperties": {"[a-m]{4}": False}}, {"abcx def": 1}),
     ({"type": "array", "items": STRING, "uniqueItems": True}, ["the", "then", "", "th"]),
     ({"type": "array", "items": {"type": "integer"}, "uniqueItems": True}, [1, 10, 100, 11]),
     ({"type": "array", "items": {"enum": ["a", "an", "and"]}, "uniqueItems": True}, ["an", "a", "and"]),
@@ -159,6 +168,12 @@ def test_schemas(real, schema, value):
     for key_order in ["declared", "any"] if isinstance(value, dict) else ["declared"]:
         grammar = mw.Grammar.json_schema(schema, key_order=key_order)
         real.check_along(grammar, json.dumps(value, ensure_ascii=False), places=5)
+
+
+@pytest.mark.parametrize("follower", ['"("', "/[a-z]/", '" "'])
+def test_a_wide_terminal_that_can_begin_and_end_inside_a_token(real, follower):
+    grammar = mw.Grammar.lark(f'start: " " WIDE [{follower} start ")"]\nWIDE: /([^e(]|e[^n-r(])+/')
+    real.check_along(grammar, " a b", places=3)
 
 
 def test_shared_grammars(real, shared):

@@ -11,6 +11,7 @@ mod split;
 mod splits;
 mod store;
 pub mod successors;
+mod sweep;
 pub mod tokens;
 mod walk;
 

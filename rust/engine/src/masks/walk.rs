@@ -7,14 +7,19 @@ use maskwright_grammar::{Expr, Exprs, Stepper};
 use super::postings::Postings;
 use super::runs::{Beyond, Run};
 use super::split::{Split, Subtrie};
+use super::sweep::{Swept, sweep};
 use super::tokens::{Tokens, allow};
 use crate::Vocabulary;
 use crate::bytes::Bytes;
 use crate::vocabulary::cache::key;
 use crate::vocabulary::trie::{Entry, Node, Trie};
 
-/// A subtree with this many tokens is worth a look for a [`Run`].
+/// A subtree with this many tokens is worth a look for a [`Run`], or a sweep.
 const WORTH_A_RUN: usize = 2500;
+/// A run must cover this many tokens for each that breaks it. A sweep is cheaper than the tries of more.
+const TOKENS_FOR_A_BREAKER: usize = 8;
+/// A walk gives way to a [`sweep`] once it has taken about a third of that one's time.
+const TOKENS_FOR_A_VISIT: usize = 24;
 /// A subtree with this many exits is pointed at instead of copied.
 const WORTH_A_POINTER: usize = 400;
 
@@ -66,17 +71,32 @@ impl<'a> Walk<'a> {
     pub fn run(mut self, trie: &Arc<Trie>, node: u32, state: Expr) -> Split {
         // Ending at once is the parser's business, so the first node is never an exit.
         self.tries.push((trie.clone(), Visit { node, state, ends_here: false, ending: None }, Bytes::ALL));
+        let size = trie.node(node).size();
+        if !self.walk(if size >= WORTH_A_RUN { size / TOKENS_FOR_A_VISIT } else { usize::MAX }) {
+            self = Self::new(self.vocabulary, self.exprs, self.followers);
+            let Swept { inside, left } = sweep(self.vocabulary, self.exprs, node, state, self.followers);
+            self.inside_sets.push(Arc::new(Tokens::from_mask(inside)));
+            self.tries.extend(left.into_iter().map(|(node, (state, ends_here), bytes)| {
+                (trie.clone(), Visit { node, state, ends_here, ending: None }, bytes)
+            }));
+            self.walk(usize::MAX);
+        }
+        if self.exprs.work.is_exhausted() { Split::default() } else { self.finish() }
+    }
+
+    /// `false` if it gave up, after this many visits to the vocabulary's own trie.
+    fn walk(&mut self, mut visits: usize) -> bool {
         let mut unvisited = Vec::new();
-        while let Some((trie, top, first)) = self.tries.pop() {
+        while let Some((trie, top, first)) = self.tries.pop().filter(|_| !self.exprs.work.is_exhausted()) {
+            let cost = usize::from(Arc::ptr_eq(&trie, &self.vocabulary.trie));
             self.visit(&trie, top, first, &mut unvisited);
-            while let Some(visit) = unvisited.pop() {
-                if self.exprs.work.is_exhausted() {
-                    return Split::default();
-                }
+            while let Some(visit) = unvisited.pop().filter(|_| !self.exprs.work.is_exhausted()) {
+                let Some(fewer) = visits.checked_sub(cost) else { return false };
+                visits = fewer;
                 self.visit(&trie, visit, Bytes::ALL, &mut unvisited);
             }
         }
-        self.finish()
+        true
     }
 
     /// Goes on to the children that `bytes` lead to.
@@ -155,7 +175,9 @@ impl<'a> Walk<'a> {
             .children(vocabulary.trie.node(visit.node))
             .filter(|child| run.first.contains(child.0));
         let covered: usize = covered.map(|child| vocabulary.trie.node(child.1).size()).sum();
-        if breakers().map(|byte| postings.count_holding(byte)).sum::<usize>() > 2 * covered + WORTH_A_RUN {
+        if breakers().map(|byte| postings.count_holding(byte)).sum::<usize>()
+            > covered / TOKENS_FOR_A_BREAKER + WORTH_A_RUN
+        {
             return None;
         }
         self.inside_sets.push(postings.runs(vocabulary, run, reach.length));

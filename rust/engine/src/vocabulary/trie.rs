@@ -89,7 +89,23 @@ impl Trie {
     /// The bytes that lead to the children of `node`, in order.
     #[inline]
     pub fn labels(&self, node: Node) -> &[u8] {
-        &self.labels[node.children().start as usize..node.children().end as usize]
+        self.labels_of(node.children())
+    }
+
+    #[inline]
+    pub fn labels_of(&self, nodes: Range<u32>) -> &[u8] {
+        &self.labels[nodes.start as usize..nodes.end as usize]
+    }
+
+    /// All nodes below `top`, which lie side by side too.
+    pub fn descendants(&self, top: Node) -> Range<u32> {
+        let mut last = top;
+        while let Some(next) =
+            last.children().map(|child| self.node(child)).rfind(|child| child.child_count > 0)
+        {
+            last = next;
+        }
+        top.first_child..last.children().end
     }
 
     #[inline]
