@@ -18,7 +18,7 @@ from common import ENCODING, EOS
 import maskwright as mw
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
-from hostile import CASES, Case
+from hostile import CASES, VOCABULARY_CASES, Case
 
 MAX_SECONDS, MAX_MIB = 2, 1024
 GIVE_UP_SECONDS = 20
@@ -94,8 +94,9 @@ def main() -> None:
     if arguments.soak:
         return soak()
     print(f"{'case':28} {'outcome':13} slowest call all calls  more MiB", flush=True)
-    chosen = [name for name in CASES if any(word in name for word in arguments.words)]
-    verdicts = [measure_in_child(name, CASES[name]) for name in chosen]
+    cases = CASES | VOCABULARY_CASES
+    chosen = [name for name in cases if any(word in name for word in arguments.words)]
+    verdicts = [measure_in_child(name, cases[name]) for name in chosen]
     sys.exit(not all(verdicts))
 
 

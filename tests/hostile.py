@@ -83,6 +83,13 @@ def joined():
     return sum((mw.select(["a", f"b{n}"]) for n in range(50_000)), mw.Grammar.regex("[0-9]"))
 
 
+def many_terminals(body, count=15_000):
+    """All can come first. Each has a letter of its own in place of `X`, so they share no work."""
+    choices = " | ".join(f'w{n} root "{n}"' for n in range(count))
+    rules = (f"w{n} ::= {body.replace('X', chr(0x4E00 + n))}" for n in range(count))
+    return gbnf("\n".join([f'root ::= "!" | {choices}', *rules]))
+
+
 PARENTHESES = "(" * DEEP + ")" * DEEP
 OPTIONS = '("a"' * 1000 + ")?" * 1000
 AMBIGUOUS = 'root ::= root root | "(" root ")" | root "+" root | "1"'
@@ -138,4 +145,12 @@ CASES = {
     ),
     "deep output: GBNF": Case(gbnf('root ::= "(" root ")" | "x"'), "(" * LONG + "x" + ")" * LONG),
     "deep output: JSON": Case(schema(True), '[{"a":' * (LONG // 2) + "1" + "}]" * (LONG // 2)),
+}
+
+# These are costly only with a vocabulary of a real size.
+VOCABULARY_CASES = {
+    "many terminals: wide": Case(many_terminals('([^e] | "e" [^n-r])* "X"'), limit="step_work"),
+    "many terminals: open-ended": Case(many_terminals('([^eX] | "e" [^n-r])+'), limit="step_work"),
+    "many terminals: strings": Case(many_terminals('[^"X]* ["]'), limit="step_work"),
+    "many terminals: words": Case(many_terminals('[a-zX]{1,9} ";"'), limit="step_work"),
 }

@@ -9,7 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import maskwright as mw
-from hostile import CASES, CUBIC
+from harness import allowed_by
+from hostile import CASES, CUBIC, VOCABULARY_CASES
 from texts import BYTES
 
 # Less than any platform gives a thread. musl's default is the smallest.
@@ -41,6 +42,15 @@ def test_a_hostile_case_works_or_names_its_limit(name):
     with pytest.raises(mw.LimitError, match=case.limit) if case.limit else contextlib.nullcontext():
         assert on_a_small_stack(lambda: list(case.steps(BYTES, str.encode)))
     assert mw.Matcher(mw.Grammar.regex("ab?"), BYTES).validate(b"abb") == 2
+
+
+@pytest.mark.parametrize("name", VOCABULARY_CASES)
+def test_the_work_on_the_vocabulary_counts_against_a_step(name, llama3):
+    case = VOCABULARY_CASES[name]
+    with pytest.raises(mw.LimitError, match=case.limit):
+        list(case.steps(llama3, str.encode))
+    allowed = allowed_by(mw.Matcher(mw.Grammar.regex("ab?"), llama3), llama3)
+    assert {llama3[token] for token in allowed} == {b"a", b"ab"}
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,9 @@ use crate::bytes::Bytes;
 use crate::vocabulary::cache::{Cached, key};
 use crate::vocabulary::trie::Trie;
 
+/// So that the limit on a step's work bounds its memory too.
+const BYTES_FOR_A_UNIT_OF_WORK: usize = 32;
+
 /// The entries below one node of a trie, from that node on.
 #[derive(Clone, Debug)]
 pub struct Subtrie {
@@ -77,7 +80,9 @@ impl Request {
         }
         let terminal = self.simpler_terminal().unwrap_or(self.terminal);
         let split = Walk::new(vocabulary, exprs, followers).run(trie, self.node, terminal);
-        if exprs.work.is_exhausted() { Arc::default() } else { vocabulary.cache.insert(key, split) }
+        let bytes: usize = split.parts().iter().map(|part| part.bytes()).sum();
+        let is_within_limit = exprs.work.spend(bytes / BYTES_FOR_A_UNIT_OF_WORK);
+        if is_within_limit { vocabulary.cache.insert(key, split) } else { Arc::default() }
     }
 }
 
@@ -97,8 +102,10 @@ fn closers(
     let mut closers = SmallVec::new();
     let mut unvisited = SmallVec::<[(u32, Expr); 8]>::from_slice(&[(Trie::ROOT, names)]);
     while let Some((node, state)) = unvisited.pop() {
+        let node = with_quote.node(node);
+        exprs.work.spend(node.work_of_a_visit());
         let mut stepper = Stepper::new(exprs, state);
-        for (byte, child) in with_quote.children(with_quote.node(node)) {
+        for (byte, child) in with_quote.children(node) {
             match stepper.step(exprs, byte) {
                 Expr::NOTHING => {}
                 Expr::EMPTY => closers.push(child),

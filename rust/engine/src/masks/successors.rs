@@ -51,7 +51,9 @@ impl Successors {
         let mut tokens = FxHashMap::<u32, Vec<u32>>::default();
         let mut unvisited = vec![(Trie::ROOT, start)];
         while let Some((node, from)) = unvisited.pop().filter(|_| !parser.exprs().work.is_exhausted()) {
-            for (byte, index) in trie.children(trie.node(node)) {
+            let node = trie.node(node);
+            parser.exprs().work.spend(node.work_of_a_visit());
+            for (byte, index) in trie.children(node) {
                 let to = self.step(parser, from, byte);
                 if to != DEAD {
                     let child = trie.node(index);

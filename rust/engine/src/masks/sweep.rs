@@ -18,6 +18,7 @@ const DEAD: u16 = 0;
 const UNKNOWN: u16 = u16::MAX;
 /// Bounds the table. What lies past further states is left to a walk.
 const MAX_STATES: usize = 2048;
+const NODES_FOR_A_UNIT_OF_WORK: usize = 32;
 
 /// A state of the terminal, and whether a token can leave the terminal there.
 pub type Stage = (Expr, bool);
@@ -34,6 +35,7 @@ pub fn sweep(vocabulary: &Vocabulary, exprs: &mut Exprs, top: u32, state: Expr, 
     let (trie, lineage) = (&vocabulary.trie, Lineage::of(vocabulary));
     let nodes = trie.descendants(trie.node(top));
     let place = |node: u32| (node + 1).saturating_sub(nodes.start) as usize;
+    exprs.work.spend(nodes.len() / NODES_FOR_A_UNIT_OF_WORK);
     let mut table = Table::new(followers);
     let mut left = Vec::<(u32, Stage, Bytes)>::new();
 
@@ -98,6 +100,7 @@ impl Table {
     /// `None` if this is for a walk.
     #[cold]
     fn work_out(&mut self, exprs: &mut Exprs, from: u16, byte: u8) -> Option<u16> {
+        exprs.work.spend(1);
         let (state, can_end) = self.stages[usize::from(from)];
         if can_end && self.followers.contains(byte) {
             return None;

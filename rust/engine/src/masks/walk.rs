@@ -103,6 +103,7 @@ impl<'a> Walk<'a> {
     #[inline(always)]
     fn visit(&mut self, trie: &Arc<Trie>, mut visit: Visit, mut bytes: Bytes, unvisited: &mut Vec<Visit>) {
         let node = trie.node(visit.node);
+        self.exprs.work.spend(node.work_of_a_visit());
         if visit.ends_here && node.size() >= WORTH_A_POINTER && self.mostly_exits(trie, node, visit.state) {
             self.exit_subtries.push(Subtrie { trie: trie.clone(), node: visit.node });
             visit.ends_here = false;

@@ -28,6 +28,12 @@ impl Node {
         self.first_child..self.first_child + u32::from(self.child_count)
     }
 
+    /// What a look at all its children counts for, against a limit on work.
+    #[inline]
+    pub fn work_of_a_visit(self) -> usize {
+        1 + usize::from(self.child_count) / 8
+    }
+
     /// The number of entries in the subtree.
     #[inline]
     pub fn size(self) -> usize {
