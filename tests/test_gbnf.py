@@ -118,6 +118,19 @@ def test_a_range_of_tokens_must_lie_in_the_vocabulary():
         mw.Matcher(mw.Grammar.gbnf("root ::= <[1-4000000000]>"), BYTES)
 
 
+@pytest.mark.parametrize("negation", ["", "!"])
+def test_token_ranges_that_meet_overlap_and_cross_the_words_of_a_mask(negation):
+    edges = [0, 1, 30, 31, 32, 33, 63, 64, 95, 200, 254, 255]
+    spans = list(itertools.combinations_with_replacement(edges, 2))
+    for pair in random.Random(0).sample(list(itertools.product(spans, spans)), 300):
+        named = {token for first, last in pair for token in range(first, last + 1)}
+        expected = set(range(256)) - named if negation else named
+        ranges = ",".join(f"{first}-{last}" for first, last in pair)
+        matcher = mw.Matcher(mw.Grammar.gbnf(f"root ::= ({negation}<[{ranges}]>)?"), BYTES)
+        assert set(allowed(matcher, BYTES)) == expected | {256}, ranges
+        assert {token for token in range(256) if matcher.validate([token])} == expected, ranges
+
+
 @pytest.mark.parametrize(
     ("name", "sentence"),
     [

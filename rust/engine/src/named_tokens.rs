@@ -1,15 +1,17 @@
 //! The tokens that a grammar names, looked up in a vocabulary.
 
-use std::ops::RangeInclusive;
+use std::ops::Range;
 
-use maskwright_grammar::{Form, Symbol, TokenName, TokenSet};
+use maskwright_grammar::{Form, Symbol, TokenName, TokenSet, Work};
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use crate::masks::tokens::{Tokens, allow, is_allowed};
+use crate::masks::tokens::{allow, is_allowed};
 use crate::parser::{Item, Parser, State};
 use crate::vocabulary::trie::Trie;
 use crate::{Error, Vocabulary};
+
+const WORDS_FOR_A_UNIT_OF_WORK: usize = 64;
 
 /// By the index in [`Symbol::Token`].
 pub struct NamedTokens {
@@ -19,17 +21,22 @@ pub struct NamedTokens {
 }
 
 struct Named {
-    /// In order.
-    ids: Vec<u32>,
-    /// The set is every token that matches text, but for `ids`.
-    negated: bool,
-    /// The EOS ids in the set.
+    /// In order, and apart. A few bytes of grammar can name most of the vocabulary, so ids are never listed.
+    ranges: Vec<Range<u32>>,
+    /// The grammar negates the set. `ranges` are then the ids that it does not name, and only text counts.
+    is_text_only: bool,
+    /// The EOS ids in the set, in order.
     eos: Vec<u32>,
 }
 
 impl Named {
-    fn names(&self, token: u32) -> bool {
-        self.ids.binary_search(&token).is_ok()
+    fn spans(&self, token: u32) -> bool {
+        let index = self.ranges.partition_point(|range| range.end <= token);
+        self.ranges.get(index).is_some_and(|range| range.contains(&token))
+    }
+
+    fn count(&self) -> usize {
+        self.ranges.iter().map(Range::len).sum()
     }
 }
 
@@ -38,7 +45,7 @@ impl NamedTokens {
         let sets: Vec<_> =
             form.token_sets.iter().map(|set| look_up(set, vocabulary)).collect::<Result<_, _>>()?;
         let mut text_tokens = Vec::new();
-        if sets.iter().any(|set| set.negated) {
+        if sets.iter().any(|set| set.is_text_only) {
             text_tokens.resize(vocabulary.mask_words(), 0);
             let all = vocabulary.trie.subtree(vocabulary.trie.node(Trie::ROOT));
             all.iter().for_each(|entry| allow(&mut text_tokens, entry.token));
@@ -61,75 +68,90 @@ impl NamedTokens {
 
     pub fn contains(&self, set: u32, token: u32) -> bool {
         let set = &self.sets[set as usize];
-        if set.negated { is_allowed(&self.text_tokens, token) && !set.names(token) } else { set.names(token) }
+        set.spans(token) && (!set.is_text_only || is_allowed(&self.text_tokens, token))
     }
 
     /// One token of the set: an EOS id if it has any, since that is the shortest way to end.
     pub fn example(&self, set: u32) -> Option<u32> {
-        let Named { ids, negated, eos } = &self.sets[set as usize];
-        if *negated {
-            return (0..32 * self.text_tokens.len() as u32).find(|&token| self.contains(set, token));
-        }
-        eos.first().or(ids.first()).copied()
+        let Named { ranges, is_text_only, eos } = &self.sets[set as usize];
+        let mut ids = eos.iter().copied().chain(ranges.iter().cloned().flatten());
+        ids.find(|&token| !is_text_only || is_allowed(&self.text_tokens, token))
     }
 
     pub fn is_all_eos(&self, set: u32) -> bool {
-        let Named { ids, eos, .. } = &self.sets[set as usize];
-        ids.len() == eos.len()
+        let set = &self.sets[set as usize];
+        set.ranges.len() <= set.eos.len() && set.count() == set.eos.len()
     }
 
     /// The set's token, if it has just one.
     pub fn only(&self, set: u32) -> Option<u32> {
-        let Named { ids, negated, .. } = &self.sets[set as usize];
-        (!negated && ids.len() == 1).then(|| ids[0])
+        match &self.sets[set as usize] {
+            Named { ranges, is_text_only: false, .. } if ranges.len() == 1 && ranges[0].len() == 1 => {
+                Some(ranges[0].start)
+            }
+            _ => None,
+        }
     }
 
-    pub fn add_to(&self, set: u32, mask: &mut [u32]) {
-        let Named { ids, negated, .. } = &self.sets[set as usize];
-        if *negated {
-            let mut others = self.text_tokens.clone();
-            ids.iter().for_each(|&id| others[id as usize >> 5] &= !(1 << (id & 31)));
-            Tokens::Dense(others.into()).add_to(mask);
-        } else {
-            ids.iter().for_each(|&id| allow(mask, id));
+    pub fn add_to(&self, set: u32, mask: &mut [u32], work: &mut Work) {
+        let Named { ranges, is_text_only, .. } = &self.sets[set as usize];
+        for range in ranges {
+            let (first, last) = (range.start as usize >> 5, (range.end as usize - 1) >> 5);
+            if !work.spend(1 + (last - first) / WORDS_FOR_A_UNIT_OF_WORK) {
+                return;
+            }
+            for (index, word) in (first..).zip(&mut mask[first..=last]) {
+                let from_start = if index == first { !0 << (range.start & 31) } else { !0 };
+                let up_to_end = if index == last { !0 >> (31 - ((range.end - 1) & 31)) } else { !0 };
+                *word |= from_start & up_to_end & if *is_text_only { self.text_tokens[index] } else { !0 };
+            }
         }
     }
 }
 
 fn look_up(set: &TokenSet, vocabulary: &Vocabulary) -> Result<Named, Error> {
-    let (mut ids, shown): (Vec<u32>, _) = match &set.name {
+    let (named, shown): (Vec<_>, _) = match &set.name {
         TokenName::Ids(ranges) => {
             let last = ranges.iter().map(|range| *range.end()).max().unwrap_or(0);
-            (
-                if (last as usize) < vocabulary.size() { ids_in(ranges.clone()) } else { Vec::new() },
-                last.to_string(),
-            )
+            let known = ranges.iter().filter(|_| (last as usize) < vocabulary.size());
+            (known.map(|range| *range.start()..range.end() + 1).collect(), last.to_string())
         }
         TokenName::Spelling(name) => {
             let ids = vocabulary
                 .special(name)
                 .map_or_else(|| vocabulary.tokens_of(name.as_bytes()).collect(), |id| vec![id]);
-            (ids, format!("{name:?}"))
+            (ids.into_iter().map(|id| id..id + 1).collect(), format!("{name:?}"))
         }
     };
-    if ids.is_empty() {
+    let ranges = merged(named);
+    if ranges.is_empty() {
         return Err(Error::Vocabulary(format!(
             "the grammar names the token {shown}, which this vocabulary does not have"
         )));
     }
-    ids.sort_unstable();
-    let eos = ids.iter().copied().filter(|id| !set.negated && vocabulary.eos().contains(id)).collect();
-    Ok(Named { ids, negated: set.negated, eos })
+    if set.negated {
+        let starts = std::iter::once(0).chain(ranges.iter().map(|range| range.end));
+        let ends = ranges.iter().map(|range| range.start).chain([vocabulary.size() as u32]);
+        let ranges = merged(starts.zip(ends).map(|(start, end)| start..end).collect());
+        return Ok(Named { ranges, is_text_only: true, eos: Vec::new() });
+    }
+    let mut named = Named { ranges, is_text_only: false, eos: Vec::new() };
+    named.eos = vocabulary.eos().iter().copied().filter(|&id| named.spans(id)).collect();
+    named.eos.sort_unstable();
+    Ok(named)
 }
 
-fn ids_in(mut ranges: Vec<RangeInclusive<u32>>) -> Vec<u32> {
-    ranges.sort_unstable_by_key(|range| *range.start());
-    let mut ids = Vec::new();
-    for range in ranges {
-        let unseen = ids.last().map_or(0, |last| last + 1);
-        ids.extend(unseen.max(*range.start())..=*range.end());
-    }
-    ids
+fn merged(mut ranges: Vec<Range<u32>>) -> Vec<Range<u32>> {
+    ranges.retain(|range| !range.is_empty());
+    ranges.sort_unstable_by_key(|range| range.start);
+    ranges.dedup_by(|next, kept| {
+        let touches = next.start <= kept.end;
+        if touches {
+            kept.end = kept.end.max(next.end);
+        }
+        touches
+    });
+    ranges
 }
 
 /// The token sets after which the grammar, somewhere, requires more.

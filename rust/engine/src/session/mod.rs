@@ -7,6 +7,7 @@ mod steering;
 use std::sync::Arc;
 
 use maskwright_grammar::{Limits, Work};
+use smallvec::SmallVec;
 
 use crate::allowance::Allowance;
 use crate::captures::{Captured, Input};
@@ -202,8 +203,9 @@ impl Session {
         if self.is_unsteered(history)
             && self.planner.fill(&mut self.parser, vocabulary, state, mask, &mut doubted)
         {
-            for &(set, _) in state.set.map_or(&[][..], |set| self.parser.token_scans(set)) {
-                self.named_tokens.add_to(set, mask);
+            let scans = state.set.map_or(&[][..], |set| self.parser.token_scans(set));
+            for set in scans.iter().map(|scan| scan.0).collect::<SmallVec<[_; 4]>>() {
+                self.named_tokens.add_to(set, mask, &mut self.parser.exprs().work);
             }
         } else {
             self.fill_steered(history, mask, &mut doubted);

@@ -127,7 +127,7 @@ impl Session {
         }
         for (set, next) in self.token_routes(state) {
             if self.fits(next, room) {
-                self.named_tokens.add_to(set, mask);
+                self.named_tokens.add_to(set, mask, &mut self.parser.exprs().work);
             }
         }
         if let Some(token) = self.current_ending(history).and_then(|ending| ending.first()) {
