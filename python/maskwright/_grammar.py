@@ -72,12 +72,28 @@ class Grammar:
         `extra_keys=False`, the default for types, closes each object that lists `properties` and says nothing
         of other keys. `documents` maps URIs to the other schemas that `$ref` may name.
         """
+        grammar = cls._schema_node(
+            schema, key_order=key_order, whitespace=whitespace, extra_keys=extra_keys, documents=documents
+        )
+        grammar._compiled = _graph.compile_grammar(grammar)
+        return grammar
+
+    @classmethod
+    def _schema_node(
+        cls,
+        schema: Any,
+        *,
+        key_order: str = "declared",
+        whitespace: str = "flexible",
+        extra_keys: bool | None = None,
+        documents: Mapping[str, Any] | None = None,
+    ) -> Self:
         if extra_keys not in (None, True, False):
             raise TypeError(f"extra_keys must be True, False or None, not {extra_keys!r}")
         is_type = is_python_type(schema)
         others = tuple((uri, schema_text(other)) for uri, other in documents.items()) if documents else ()
         is_open = not is_type if extra_keys is None else bool(extra_keys)
-        grammar = cls._compile("json_schema", schema_text(schema), key_order, whitespace, is_open, others)
+        grammar = cls._node("json_schema", (schema_text(schema), key_order, whitespace, is_open, others))
         if is_type:
             grammar._type = schema
         return grammar

@@ -1,6 +1,6 @@
 """The graph of a composed grammar as a flat table, which is what is compiled and what is pickled."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from . import _native
 from ._errors import GrammarError
@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 Table = list[tuple["Grammar", tuple[int, ...]]]
 
-# Every other kind is a notation, and names a native constructor.
+# Every other kind is a notation, and names a constructor of `Recipe`.
 _LEAVES = ("gen", "literal", "marker", "special", "substring", "text")
 _COMBINATORS = frozenset((*_LEAVES, "capture", "choice", "repeat", "rule", "sequence"))
 
@@ -43,20 +43,20 @@ def index_of(wanted: "Grammar", table: Table) -> int:
 def compile_grammar(whole: "Grammar") -> _native.Grammar:
     """A composition is compiled as one, with each notation in it read again from its source."""
     if whole._kind not in _COMBINATORS:
-        return _compile_notation(whole._kind, whole._arguments)
+        return _native.Grammar(_recipe_of_notation(whole))
     table = flatten(whole)
     entries = [
         (part._kind, part._arguments, inner)
         if part._kind in _COMBINATORS
-        else ("notation", (part._native,), ())
+        else ("notation", (_recipe_of_notation(part),), ())
         for part, inner in table
     ]
-    return _native.Grammar.composed([*entries, ("sequence", (), (index_of(whole, table),))])
+    return _native.Grammar(_native.Recipe.composed([*entries, ("sequence", (), (index_of(whole, table),))]))
 
 
-def _compile_notation(notation: str, arguments: tuple[Any, ...]) -> _native.Grammar:
+def _recipe_of_notation(part: "Grammar") -> _native.Recipe:
     try:
-        compiled: _native.Grammar = getattr(_native.Grammar, notation)(*arguments)
+        recipe: _native.Recipe = getattr(_native.Recipe, part._kind)(*part._arguments)
     except UnicodeEncodeError as error:
         raise GrammarError(f"the grammar has a lone surrogate at index {error.start}") from None
-    return compiled
+    return recipe

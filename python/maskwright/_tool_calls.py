@@ -1,9 +1,10 @@
 """OpenAI-style tools as a grammar, and the way back from its texts to calls."""
 
+import contextlib
 import dataclasses
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ._compose import capture, optional, select, zero_or_more
@@ -62,6 +63,7 @@ def tool_calls(
     """
     format = _format(format)
     functions = _functions(tools)
+    Grammar.json_schema(True, **schema_options)  # A wrong option is no tool's fault.
     if tool_choice not in ("auto", "required", "none"):
         name = _chosen_name(tool_choice, functions)
         functions, tool_choice, parallel = {name: functions[name]}, "required", False
@@ -70,14 +72,14 @@ def tool_calls(
 
     replies = []
     if tool_choice != "none" and functions:
-        arguments = {name: _arguments(function, schema_options) for name, function in functions.items()}
-        calls = _calls(format, arguments, parallel)
+        calls = _calls(format, _checked_arguments(functions, schema_options), parallel)
         if tool_choice == "auto" and answer is None and format.preamble:
             calls = optional(_around(format.preamble, _prose(format, "content"))) + calls
         replies.append(calls)
     if tool_choice != "required":
         if answer is not None and not isinstance(answer, Grammar):
-            answer = _schema("answer", answer, schema_options)
+            with _blaming("answer"):
+                answer = Grammar.json_schema(answer, **schema_options)
         content = _prose(format, "content") if answer is None else capture(answer, "content")
         replies.append(_around(format.answer, content))
     if format.thought:
@@ -154,8 +156,30 @@ def _chosen_name(tool_choice: str | Mapping[str, Any], names: Iterable[str]) -> 
     return name
 
 
+def _checked_arguments(
+    functions: dict[str, Mapping[str, Any]], options: dict[str, Any]
+) -> dict[str, Grammar]:
+    """The schemas are compiled together, so that the limits hold for the whole list of tools."""
+    arguments = {name: _arguments(function, options) for name, function in functions.items()}
+    try:
+        select(arguments.values())._checked()
+    except (GrammarError, LimitError) as error:
+        if "compile_work" in str(error) and isinstance(error, LimitError):
+            raise LimitError(f"the parameters of the tools: {error}") from None
+        # Those before the one at fault have just been compiled within the limits.
+        for name, schema in arguments.items():
+            with _blaming(_subject(name)):
+                schema._checked()
+        raise
+    return arguments
+
+
+def _subject(name: str) -> str:
+    return f"the parameters of the tool {name!r}"
+
+
 def _arguments(function: Mapping[str, Any], options: dict[str, Any]) -> Grammar:
-    subject = f"the parameters of the tool {function['name']!r}"
+    subject = _subject(function["name"])
     schema = next((function[key] for key in _SCHEMA_KEYS if function.get(key) is not None), None)
     if schema is None:
         if unknown := function.keys() - {"type", "name", "description", "strict", "return", *_SCHEMA_KEYS}:
@@ -165,12 +189,14 @@ def _arguments(function: Mapping[str, Any], options: dict[str, Any]) -> Grammar:
         schema = {"type": "object", **schema}
     if function.get("strict"):
         options = {"extra_keys": False, **options}
-    return _schema(subject, schema, options)
+    with _blaming(subject):
+        return Grammar._schema_node(schema, **options)
 
 
-def _schema(subject: str, schema: Any, options: dict[str, Any]) -> Grammar:
+@contextlib.contextmanager
+def _blaming(subject: str) -> Iterator[None]:
     try:
-        return Grammar.json_schema(schema, **options)
+        yield
     except (GrammarError, LimitError) as error:
         raise type(error)(f"{subject}: {error}") from None
 

@@ -7,7 +7,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
 
-use crate::grammar::Grammar;
+use crate::recipe::Recipe;
 
 /// A part's kind, its arguments, and the indices of the parts that it holds.
 pub type Entry<'py> = (String, Bound<'py, PyTuple>, Vec<usize>);
@@ -15,7 +15,7 @@ pub type Entry<'py> = (String, Bound<'py, PyTuple>, Vec<usize>);
 pub fn part((kind, arguments, inner): Entry<'_>) -> PyResult<Part> {
     let first = || arguments.get_item(0);
     Ok(match (kind.as_str(), &inner[..]) {
-        ("notation", []) => Part::Notation(first()?.cast::<Grammar>()?.get().recipe.clone()),
+        ("notation", []) => Part::Notation(first()?.cast::<Recipe>()?.get().0.clone()),
         ("literal", []) => Part::Literal(first()?.extract()?),
         ("marker", []) => Part::Marker(first()?.extract()?),
         ("special", []) => {

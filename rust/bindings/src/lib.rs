@@ -12,6 +12,7 @@ mod grammar;
 mod layout;
 mod limits;
 mod matcher;
+mod recipe;
 mod signals;
 mod vocabulary;
 
@@ -24,6 +25,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
         13 => "15.1",
         _ => "16.0",
     });
+    module.add_class::<recipe::Recipe>()?;
     module.add_class::<grammar::Grammar>()?;
     module.add_class::<matcher::Matcher>()?;
     module.add_class::<vocabulary::Vocabulary>()?;
