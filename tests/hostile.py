@@ -17,12 +17,14 @@ class Case:
     make: Callable[[], mw.Grammar]
     sentence: str = ""
     limit: str | None = None
+    max_tokens: int | None = None
 
     def steps(self, vocabulary, encode):
         """Compiles, then takes a mask and a token for each of the sentence's. Yields after each."""
         grammar = self.make()
         yield
-        matcher, mask = mw.Matcher(grammar, vocabulary), mw.new_mask(1, vocabulary)
+        matcher = mw.Matcher(grammar, vocabulary, max_tokens=self.max_tokens)
+        mask = mw.new_mask(1, vocabulary)
         for token in [*encode(self.sentence), vocabulary.eos[0]]:
             matcher.fill_mask(mask)
             assert mask[0, token >> 5] >> (token & 31) & 1
@@ -90,6 +92,36 @@ def many_terminals(body, count=15_000):
     return gbnf("\n".join([f'root ::= "!" | {choices}', *rules]))
 
 
+def tools(parameters, count):
+    return lambda: mw.tool_calls(
+        [{"name": f"t{n}", "parameters": parameters} for n in range(count)], format="hermes"
+    )
+
+
+def each_of(keyword, branch, count=20_000, shared=True):
+    """Each branch may refer to `shared`, which is then paid for once in the text and many times in work."""
+    return lambda: mw.Grammar.json_schema(
+        {"$defs": {"a": shared}, keyword: [branch(n) for n in range(count)]}
+    )
+
+
+def enum_of_exponents():
+    """Written out, these numbers would take more than 4 GiB."""
+    return mw.Grammar.json_schema('{"enum": [' + ",".join(f"{n + 1}e1900" for n in range(1_200_000)) + "]}")
+
+
+def token_sets(spelling, count=70_000):
+    choices = " | ".join(f"{spelling.format(n, n + 50_000)} root" for n in range(count))
+    return gbnf(f'root ::= "!" | {choices}')
+
+
+def required_in_any_order(count):
+    keys = [f"k{n}" for n in range(count)]
+    document = {"type": "object", "properties": dict.fromkeys(keys, True), "required": keys}
+    return functools.partial(mw.Grammar.json_schema, document, key_order="any")
+
+
+SHARED = {"$ref": "#/$defs/a"}
 PARENTHESES = "(" * DEEP + ")" * DEEP
 OPTIONS = '("a"' * 1000 + ")?" * 1000
 AMBIGUOUS = 'root ::= root root | "(" root ")" | root "+" root | "1"'
@@ -138,6 +170,51 @@ CASES = {
     "enum: numbers": Case(enum(lambda n: 7 * n), "699993"),
     "enum: objects": Case(enum(lambda n: {"id": n}), limit="compile_work"),
     "parts joined with +": Case(joined, "1" + "a" * 50_000),
+    "enum: exponents": Case(enum_of_exponents, limit="step_work"),
+    "branches: bounds": Case(
+        each_of("anyOf", lambda n: {"type": "number", "minimum": 10**1900 + n}, 2000), limit="compile_work"
+    ),
+    "branches: patterns": Case(
+        each_of("anyOf", lambda n: {"pattern": r"\p{L}" * 300 + str(n)}, 1000), limit="compile_work"
+    ),
+    "branches: not": Case(
+        each_of("allOf", lambda n: {"not": {"pattern": f"a{n}"}, "type": "string"}), '"ab"'
+    ),
+    "branches: patternProperties": Case(
+        each_of(
+            "anyOf", lambda n: {"patternProperties": {f"^a{n}": {"const": 1}}, "additionalProperties": False}
+        ),
+        limit="step_work",
+    ),
+    "branches: a long text": Case(
+        each_of("anyOf", lambda n: {**SHARED, "pattern": f"y{n}|x$"}, shared={"const": "x" * 5_000_000}),
+        limit="compile_work",
+    ),
+    "branches: a long key": Case(
+        each_of(
+            "anyOf",
+            lambda n: {**SHARED, "properties": {f"a{n}": True}},
+            shared={"properties": {"k" * 3_000_000: True}},
+        ),
+        '{"a1": 1}',
+        limit="step_work",
+    ),
+    "branches: a long pattern": Case(
+        each_of(
+            "anyOf",
+            lambda n: {**SHARED, "maxLength": n + 9},
+            shared={"type": "string", "pattern": f"^({'|'.join(f'w{n}x+' for n in range(LONG))})$"},
+        ),
+        limit="step_work",
+    ),
+    "tools: many": Case(tools({}, 50_000), limit="compile_work"),
+    "tools: costly": Case(
+        tools({"properties": {"a": {"pattern": r"\p{L}" * 300}}}, 1000), limit="compile_work"
+    ),
+    "budget: required keys": Case(required_in_any_order(20_000), '{"k', limit="step_work", max_tokens=10**6),
+    "budget: optional parts": Case(
+        gbnf("root ::= " + "p? " * LONG + '\np ::= "(" p ")" | "!"'), limit="step_work", max_tokens=10**6
+    ),
     "ambiguity: regular": Case(gbnf('root ::= root root | "1+"'), "1+" * 5000),
     "ambiguity": Case(gbnf(AMBIGUOUS), "1+" * 5000 + "1"),
     "ambiguity: cubic, matches": Case(
@@ -149,6 +226,8 @@ CASES = {
 
 # These are costly only with a vocabulary of a real size.
 VOCABULARY_CASES = {
+    "token ranges": Case(token_sets("<[{}-{}]>"), "a!"),
+    "token ranges: negated": Case(token_sets("!<[{}-{}]>"), "a!"),
     "many terminals: wide": Case(many_terminals('([^e] | "e" [^n-r])* "X"'), limit="step_work"),
     "many terminals: open-ended": Case(many_terminals('([^eX] | "e" [^n-r])+'), limit="step_work"),
     "many terminals: strings": Case(many_terminals('[^"X]* ["]'), limit="step_work"),

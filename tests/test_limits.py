@@ -10,12 +10,22 @@ import pytest
 
 import maskwright as mw
 from harness import allowed_by
-from hostile import CASES, CUBIC, VOCABULARY_CASES
+from hostile import CASES, CUBIC, VOCABULARY_CASES, gbnf, lark, schema
 from texts import BYTES
 
 # Less than any platform gives a thread. musl's default is the smallest.
 SMALL_STACK = 128 << 10
 ENDLESS = "[ab]*a[ab]{200}(?<=ab)"
+BRANCHES = [
+    {"type": "object", "patternProperties": {"^a": {"multipleOf": 3}}, "minProperties": 2},
+    {"type": "array", "items": {"enum": ["a", 1e30, 2]}, "uniqueItems": True, "minItems": 2},
+    {"type": "string", "pattern": "b", "not": {"const": "b"}, "maxLength": 5},
+]
+INTERRUPTED = [
+    *(schema(branch) for branch in [*BRANCHES, {"oneOf": BRANCHES}]),
+    gbnf('root ::= ("(" root ")" | !<[0-96]> | [0-9]{2,3})+'),
+    lark('start: (NAME | "[" start "]")+\nNAME: /[a-z]+\\b/\n%ignore " "'),
+]
 
 
 def on_a_small_stack(function):
@@ -36,19 +46,23 @@ def changed_limits(**changes):
         mw.set_limits(**previous)
 
 
+def outcome_of(case):
+    return pytest.raises(mw.LimitError, match=case.limit) if case.limit else contextlib.nullcontext()
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_a_hostile_case_works_or_names_its_limit(name):
     case = CASES[name]
-    with pytest.raises(mw.LimitError, match=case.limit) if case.limit else contextlib.nullcontext():
+    with outcome_of(case):
         assert on_a_small_stack(lambda: list(case.steps(BYTES, str.encode)))
     assert mw.Matcher(mw.Grammar.regex("ab?"), BYTES).validate(b"abb") == 2
 
 
 @pytest.mark.parametrize("name", VOCABULARY_CASES)
-def test_the_work_on_the_vocabulary_counts_against_a_step(name, llama3):
+def test_the_work_on_the_vocabulary_counts_against_a_step(name, llama3, llama3_encoding):
     case = VOCABULARY_CASES[name]
-    with pytest.raises(mw.LimitError, match=case.limit):
-        list(case.steps(llama3, str.encode))
+    with outcome_of(case):
+        assert list(case.steps(llama3, llama3_encoding.encode))
     allowed = allowed_by(mw.Matcher(mw.Grammar.regex("ab?"), llama3), llama3)
     assert {llama3[token] for token in allowed} == {b"a", b"ab"}
 
@@ -64,6 +78,25 @@ def test_a_limit_holds_for_the_grammars_made_under_it(limit, value):
             mw.Grammar.gbnf(source).matches("ab")
         assert earlier.matches("ab")
     assert mw.Grammar.gbnf(source).matches("ab")
+
+
+def masks_along(make, max_tokens, masks):
+    matcher = mw.Matcher(make(), BYTES, max_tokens=max_tokens)
+    for step in range(12):
+        masks.append(allowed := sorted(allowed_by(matcher, BYTES)))
+        matcher.accept(allowed[step * 37 % len(allowed)])
+
+
+@pytest.mark.parametrize("limit", ["compile_work", "step_work"])
+@pytest.mark.parametrize("max_tokens", [None, 60])
+@pytest.mark.parametrize("make", INTERRUPTED)
+def test_wherever_the_work_runs_out_no_mask_is_wrong(make, max_tokens, limit):
+    masks_along(make, max_tokens, expected := [])
+    for value in sorted({round(1.1**power) + start for power in range(110) for start in (0, 1000)}):
+        masks = []
+        with changed_limits(**{limit: value}), contextlib.suppress(mw.LimitError):
+            masks_along(make, max_tokens, masks)
+        assert masks == expected[: len(masks)], value
 
 
 def test_a_call_of_many_steps_is_bounded_as_a_whole():

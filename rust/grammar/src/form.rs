@@ -295,6 +295,7 @@ impl Form {
     fn expand(&mut self, rule: Rule) -> Span {
         match self.rules.entries[rule.index()] {
             RuleEntry { alternatives: None, demand: Some(Demand { source, parameter }), .. } => {
+                self.exprs.work.spend(4);
                 self.rules.define(rule, |rules| {
                     let mut out = Expansion { exprs: &mut self.exprs, rules, rule, source };
                     self.sources[source as usize].expand(parameter, &mut out);

@@ -192,7 +192,7 @@ impl Cheapest {
                 },
             };
             let (_, way) =
-                self.goals.get(&goal).copied().flatten().filter(|_| tools.parser.exprs().work.spend(1))?;
+                self.goals.get(&goal).copied().flatten().filter(|_| tools.parser.exprs().work.spend(2))?;
             then = then.or(way.then);
             let start = unwritten.len();
             unwritten.extend(tools.parser.form.symbols(way.dot));
@@ -300,7 +300,7 @@ impl Cheapest {
         let mut cost = way.then.map_or(Some(Cost::default()), |item| self.known(Goal::Finish(item)))?;
         let mut dot = way.dot;
         while let Slot::Symbol(symbol) = tools.parser.form.slot(dot) {
-            cost = cost + self.symbol_cost(tools, symbol)?;
+            cost = cost + self.symbol_cost(tools, symbol).filter(|_| tools.parser.exprs().work.spend(1))?;
             dot = dot.next();
         }
         Some(cost)

@@ -5,7 +5,7 @@
 
 use std::sync::OnceLock;
 
-use maskwright_grammar::{Expr, Exprs, Limits};
+use maskwright_grammar::{Expr, Exprs, Limits, Work};
 
 use crate::regex::Ecma;
 
@@ -73,7 +73,8 @@ impl Format {
 }
 
 fn parse(pattern: &str) -> Ecma {
-    Ecma::parse(&format!("^(?:{pattern})$"), Limits::default()).expect("a format's pattern is valid")
+    let work = &mut Work::new("compile_work", u64::MAX);
+    Ecma::parse(&format!("^(?:{pattern})$"), Limits::default(), work).expect("a format's pattern is valid")
 }
 
 const HEX: &str = "[0-9A-Fa-f]";

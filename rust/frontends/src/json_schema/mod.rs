@@ -23,6 +23,9 @@ use self::rules::{Goal, Punctuation, SchemaRules};
 use self::solve::Memory;
 use crate::Error;
 
+/// Each schema of a composition has tables of its own, however small it is.
+const WORK_OF_EMPTY_TABLES: usize = 1000;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum KeyOrder {
     /// As in `properties`, with undeclared keys last.
@@ -62,6 +65,7 @@ impl Default for Options {
 
 /// The JSON texts that satisfy the schema in `text`.
 pub(crate) fn lower(text: &str, options: &Options, builder: &mut Builder) -> Result<Symbol, Error> {
+    builder.exprs.work.charge(WORK_OF_EMPTY_TABLES)?;
     let (mut formulas, mut memory) = (Formulas::new(), Memory::new(options));
     let root = read::read(text, options, &mut formulas, &mut memory, builder)?;
     let punctuation = Punctuation::new(options.whitespace, &mut builder.exprs);

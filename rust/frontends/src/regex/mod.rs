@@ -67,9 +67,8 @@ pub struct Ecma {
 
 impl Ecma {
     /// An error is one line, which says where in the pattern it lies.
-    pub fn parse(pattern: &str, limits: Limits) -> Result<Self, Error> {
+    pub fn parse(pattern: &str, limits: Limits, work: &mut Work) -> Result<Self, Error> {
         let mut tree = Tree::default();
-        let work = &mut Work::new("compile_work", limits.compile_work);
         let target = Target { tree: &mut tree, warnings: &mut Warnings::default(), work, limits };
         match parse::parse(Cursor::new(pattern), Dialect::Ecma, Flags::default(), target) {
             Ok(root) => Ok(Self { tree, root }),
@@ -89,7 +88,7 @@ impl Ecma {
 
 /// [`Ecma::parse`] under the default limits, then [`Ecma::lower`].
 pub fn ecma(pattern: &str, exprs: &mut Exprs) -> Result<Expr, Error> {
-    Ok(Ecma::parse(pattern, Limits::default())?.lower(exprs))
+    Ok(Ecma::parse(pattern, Limits::default(), &mut exprs.work)?.lower(exprs))
 }
 
 /// The whole texts that hold a match with `padding`, which is nothing or anything, on both sides.

@@ -1,4 +1,6 @@
 //! Constructors. Each simplifies as it goes, which is what keeps the set of derivatives finite.
+//!
+//! Those whose cost has no bound give up once the work has run out, so that the loops which call them end soon.
 
 use smallvec::SmallVec;
 
@@ -30,16 +32,19 @@ impl Exprs {
 
     /// Any one of `words`. This costs a sort, however many they are.
     pub fn words<S: AsRef<str>>(&mut self, words: impl IntoIterator<Item = S>) -> Expr {
+        if self.work.is_exhausted() {
+            return Expr::NOTHING;
+        }
         let mut list: SmallVec<[Word; 8]> = words
             .into_iter()
             .map(|word| {
                 let word = word.as_ref();
+                self.work.spend(1 + word.len() / 32);
                 Word { text: self.text.intern(word.as_bytes()), chars: word.chars().count() as u32 }
             })
             .collect();
         list.sort_unstable_by(|a, b| self.text[a.text].cmp(&self.text[b.text]));
         list.dedup();
-        self.work.spend(list.len());
         let list = self.words.intern(&list);
         self.words_after(list, 0, 0)
     }
@@ -78,10 +83,14 @@ impl Exprs {
     }
 
     pub fn or(&mut self, options: &[Expr]) -> Expr {
+        if self.work.is_exhausted() {
+            return Expr::NOTHING;
+        }
         let mut members = Members::new();
         for &option in options {
             match self.node(option) {
                 Node::Nothing => {}
+                Node::Or(inner) if !self.work.spend(inner.len() / 4) => return Expr::NOTHING,
                 Node::Or(inner) => members.extend_from_slice(&self.members[inner]),
                 _ => members.push(option),
             }
@@ -187,10 +196,14 @@ impl Exprs {
     }
 
     pub(super) fn unchecked_and(&mut self, parts: &[Expr]) -> Expr {
+        if self.work.is_exhausted() {
+            return Expr::NOTHING;
+        }
         let mut members = Members::new();
         for &part in parts {
             match self.node(part) {
                 Node::Nothing => return Expr::NOTHING,
+                Node::And(inner) if !self.work.spend(inner.len() / 4) => return Expr::NOTHING,
                 Node::And(inner) => members.extend_from_slice(&self.members[inner]),
                 _ if part == Expr::ANY_TEXT => {}
                 _ => members.push(part),
@@ -200,10 +213,10 @@ impl Exprs {
             let all_nullable = members.iter().all(|&member| self.is_nullable(member));
             return if all_nullable { Expr::EMPTY } else { Expr::NOTHING };
         }
-        if members
-            .iter()
-            .any(|&member| matches!(self.node(member), Node::Not(body) if members.contains(&body)))
-        {
+        members.sort_unstable();
+        let is_member = |expr| members.binary_search(&expr).is_ok();
+        if members.iter().any(|&member| matches!(self.node(member), Node::Not(body) if is_member(body))) {
+            self.work.spend(members.len());
             return Expr::NOTHING;
         }
         self.set_of(members, Expr::ANY_TEXT, Node::And)

@@ -221,7 +221,14 @@ impl Exprs {
 
     /// What is left of `expr` once `text` is read.
     pub fn after(&mut self, expr: Expr, text: &str) -> Expr {
-        text.chars().fold(expr, |state, character| self.follow(state, character as u32))
+        let mut state = expr;
+        for (count, character) in text.chars().enumerate() {
+            if state == Expr::NOTHING || count % 4 == 3 && !self.work.spend(1) {
+                return Expr::NOTHING;
+            }
+            state = self.follow(state, character as u32);
+        }
+        state
     }
 
     /// The characters that a text of `expr` can begin with.

@@ -249,7 +249,7 @@ impl<'a> Reader<'a> {
         if let Some(&known) = self.patterns.get(source) {
             return Ok(known);
         }
-        let parsed = Ecma::parse(source, self.limits).map_err(|error| match error {
+        let parsed = Ecma::parse(source, self.limits, &mut self.exprs.work).map_err(|error| match error {
             Error::Grammar(problem) => self.error(id, &problem),
             limit => limit,
         })?;

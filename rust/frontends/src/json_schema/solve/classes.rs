@@ -35,6 +35,9 @@ impl Solver<'_> {
             let mut refined = Vec::new();
             for class in &classes {
                 for (keys, asked) in self.divide(class.keys, shape) {
+                    if !self.spend(2 + index / 16) {
+                        return Vec::new();
+                    }
                     let mut part = Class { keys, ..class.clone() };
                     if index < certain.len() {
                         part.value = self.formulas.and(&[class.value, asked]);

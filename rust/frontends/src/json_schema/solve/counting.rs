@@ -64,6 +64,7 @@ impl Solver<'_> {
         }
         let listed = self.formulas.text_lists[language.words].iter().map(|&word| &self.formulas.texts[word]);
         let texts = listed.chain(spellings.iter().map(String::as_str));
+        let texts = texts.take_while(|text| self.exprs.work.spend(2 + text.len() / 16));
         let mut values: Vec<_> = texts.map(|text| Decimal::parse(text).to_string()).collect();
         values.sort_unstable();
         values.dedup();

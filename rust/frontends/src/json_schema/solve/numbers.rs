@@ -207,6 +207,7 @@ fn by_size(exprs: &mut Exprs, bound: &Decimal, allowed: Places, wanted: &dyn Fn(
         exprs.or(&options)
     };
     let (whole_digits, places) = bound.whole_and_fraction();
+    exprs.work.spend(16 * (whole_digits.len() + places.len()));
     let padding = zeros(exprs, u32::from(places.is_empty()), UNBOUNDED);
     let past_the_bound = [keep(Ordering::Equal, padding), keep(Ordering::Greater, significant_places(exprs))];
     let mut rest = exprs.or(&past_the_bound);

@@ -188,8 +188,9 @@ impl Solver<'_> {
         let listed = formulas.properties[shape.properties].iter();
         let mut values = Vec::with_capacity(listed.len());
         values.extend(listed.filter_map(|&(name, value)| Some((place(name)?, formulas.resolved(value)))));
-        self.spend(1 + shape.properties.len());
-        if shape.patterns.is_empty() && shape.additional == Formula::TRUE && shape.names == Formula::TRUE {
+        let asks_no_more =
+            shape.patterns.is_empty() && shape.additional == Formula::TRUE && shape.names == Formula::TRUE;
+        if !self.spend(1 + shape.properties.len()) || asks_no_more {
             return values;
         }
         let mut is_listed = SmallVec::<[bool; 64]>::from_elem(false, plan.named.len());

@@ -148,7 +148,9 @@ impl Solver<'_> {
     }
 
     fn spelled(&mut self, numbers: &[Decimal]) -> Span {
+        // A short exponent can stand for thousands of digits.
         let spellings = numbers.iter().flat_map(Decimal::spellings);
+        let spellings = spellings.take_while(|spelling| self.exprs.work.spend(spelling.len() / 16));
         let words = spellings.map(|spelling| self.formulas.texts.intern(&spelling)).collect();
         self.store_words(words)
     }
@@ -211,7 +213,8 @@ impl Solver<'_> {
         };
         words.retain(|&word| {
             let text = &self.formulas.texts[word];
-            (min..=max).contains(&(text.chars().count() as u32))
+            self.exprs.work.spend(1 + text.len() / 64)
+                && (min..=max).contains(&(text.chars().count() as u32))
                 && (excluded == Expr::NOTHING || !self.exprs.matches(excluded, text))
                 && self.spend(languages.len())
                 && languages.iter().all(|&language| self.language_has(language, word))
