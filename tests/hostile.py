@@ -207,7 +207,7 @@ CASES = {
         ),
         limit="step_work",
     ),
-    "tools: many": Case(tools({}, 50_000), limit="compile_work"),
+    "tools: many": Case(tools({}, 200_000), limit="compile_work"),
     "tools: costly": Case(
         tools({"properties": {"a": {"pattern": r"\p{L}" * 300}}}, 1000), limit="compile_work"
     ),

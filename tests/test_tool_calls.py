@@ -278,3 +278,9 @@ def test_an_output_that_is_cut_short_or_wrong_is_not_parsed():
     for output, words in [(cut, "cut short"), (cut.encode(), "in the middle"), (b"<tool_call>!", "index 11")]:
         with pytest.raises(mw.GrammarError, match=words):
             mw.parse_tool_calls(grammar, output, BYTES)
+
+
+def test_a_list_far_past_the_limits_is_refused_before_its_end_is_read():
+    tools = [{"name": f"t{n}", "parameters": {}} for n in range(30_000)]
+    with pytest.raises(mw.LimitError, match="compile_work"):
+        mw.tool_calls([*tools, {"name": "last", "misspelt": {}}], format="hermes")

@@ -16,6 +16,7 @@ from ._tool_formats import FORMATS, ToolFormat, tags, untagged_openings
 from ._vocabulary import Vocabulary
 
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
+_MANY_TOOLS = 25_000
 _NO_PARAMETERS = {"type": "object", "properties": {}, "additionalProperties": False}
 _TRAILING_ENDS = re.compile(r"(<\|\w+\|>|</s>)(?:<\|\w+\|>|</s>)*+\Z")
 
@@ -159,8 +160,20 @@ def _chosen_name(tool_choice: str | Mapping[str, Any], names: Iterable[str]) -> 
 def _checked_arguments(
     functions: dict[str, Mapping[str, Any]], options: dict[str, Any]
 ) -> dict[str, Grammar]:
-    """The schemas are compiled together, so that the limits hold for the whole list of tools."""
-    arguments = {name: _arguments(function, options) for name, function in functions.items()}
+    arguments: dict[str, Grammar] = {}
+    next_check = _MANY_TOOLS
+    for name, function in functions.items():
+        # A list that is far past the limits is refused before all of it is read.
+        if len(arguments) == next_check:
+            _check_together(arguments)
+            next_check *= 2
+        arguments[name] = _arguments(function, options)
+    _check_together(arguments)
+    return arguments
+
+
+def _check_together(arguments: dict[str, Grammar]) -> None:
+    """The schemas are compiled as one, so that the limits hold for the whole list of tools."""
     try:
         select(arguments.values())._checked()
     except (GrammarError, LimitError) as error:
@@ -171,7 +184,6 @@ def _checked_arguments(
             with _blaming(_subject(name)):
                 schema._checked()
         raise
-    return arguments
 
 
 def _subject(name: str) -> str:
