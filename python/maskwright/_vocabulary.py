@@ -1,4 +1,7 @@
-"""A tokenizer's tokens as exact bytes."""
+"""A tokenizer's tokens as exact bytes.
+
+Each reader is imported when it is used: together they would add half to the time of `import maskwright`.
+"""
 
 from __future__ import annotations
 
@@ -7,13 +10,11 @@ import operator
 import os
 import weakref
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from pathlib import Path
 from typing import Any, SupportsIndex
 
 from . import _native
 from ._errors import VocabularyError
 from ._pickling import check_format
-from ._tokenizers import files, llama, ranks, stored_encoders, transformers_backends
 from ._tokenizers.table import Encode, Table
 
 _PICKLE_FORMAT = 1
@@ -59,6 +60,8 @@ class Vocabulary:
 
         With `model`, the vocabulary is as wide as its logits and ends where its generation config does.
         """
+        from ._tokenizers import transformers_backends
+
         revision = transformers_backends.revision(tokenizer)
         width = None if model is None else transformers_backends.logits_width(model)
         if eos is None:
@@ -76,6 +79,7 @@ class Vocabulary:
     @classmethod
     def from_llama_cpp(cls, llm: Any) -> Vocabulary:
         """Reads a `llama_cpp.Llama`, once. It ends at every id at which llama.cpp does."""
+        from ._tokenizers import llama
 
         def load() -> Vocabulary:
             table = llama.read_model(llm)
@@ -87,6 +91,8 @@ class Vocabulary:
     @classmethod
     def from_tiktoken(cls, encoding: Any, *, eos: int | Iterable[int]) -> Vocabulary:
         """Reads a `tiktoken.Encoding`, once."""
+        from ._tokenizers import ranks
+
         if not hasattr(encoding, "_mergeable_ranks"):
             raise TypeError(f"expected a tiktoken.Encoding, not {type(encoding).__name__}")
         eos_ids = _id_tuple(eos)
@@ -97,6 +103,10 @@ class Vocabulary:
     @classmethod
     def from_file(cls, path: str | os.PathLike[str], *, eos: int | Iterable[int] | None = None) -> Vocabulary:
         """Reads a `tokenizer.json` or its folder, or a GGUF, SentencePiece, Tekken or tiktoken file."""
+        from pathlib import Path
+
+        from ._tokenizers import files
+
         table = files.read_path(Path(path).expanduser())
         if table.is_partial and eos is not None:
             eos = _id_tuple(eos)
@@ -138,6 +148,8 @@ class Vocabulary:
         return f"<Vocabulary of {len(self)} tokens, eos={self.eos}>"
 
     def __getstate__(self) -> dict[str, Any]:
+        from ._tokenizers import stored_encoders
+
         return {
             "format": _PICKLE_FORMAT,
             "tokens": [self._native[token] for token in range(len(self))],
@@ -147,6 +159,8 @@ class Vocabulary:
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        from ._tokenizers import stored_encoders
+
         check_format(state, _PICKLE_FORMAT, "vocabulary", VocabularyError)
         encode = stored_encoders.restore(*state["encode"])
         Vocabulary.__init__(self, state["tokens"], eos=state["eos"], special=state["special"], encode=encode)
