@@ -174,7 +174,11 @@ pub fn check(cases: &[Case], kind: VocabularyKind, limits: Limits, seed: u64) ->
         let matcher = Matcher::new(case.compile(limits)?, &vocabulary, "", None);
         let oracle = Oracle::new(&case.rules, &tokens);
         if !oracle.is_live(b"") {
-            prop_assert!(matches!(matcher, Err(Error::Vocabulary(_))), "no tokens spell a sentence");
+            let error = matcher.err();
+            prop_assert!(
+                matches!(error, Some(Error::Vocabulary(_))),
+                "no tokens spell a sentence: {error:?}"
+            );
             continue;
         }
         let steps = if matches!(kind, VocabularyKind::Large) { 4 } else { 10 };
