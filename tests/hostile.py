@@ -205,6 +205,7 @@ CASES = {
             lambda n: {**SHARED, "maxLength": n + 9},
             shared={"type": "string", "pattern": f"^({'|'.join(f'w{n}x+' for n in range(LONG))})$"},
         ),
+        '"w1x"',
         limit="step_work",
     ),
     "tools: many": Case(tools({}, 200_000), limit="compile_work"),
