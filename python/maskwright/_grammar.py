@@ -45,17 +45,17 @@ class Grammar:
     @classmethod
     def regex(cls, pattern: str) -> Self:
         """The texts that `re.fullmatch(pattern, text)` matches."""
-        return cls._compile("regex", pattern)
+        return cls._node("regex", (pattern,))._compile()
 
     @classmethod
     def gbnf(cls, text: str) -> Self:
         """The texts of the rule `root`, in llama.cpp's notation."""
-        return cls._compile("gbnf", text)
+        return cls._node("gbnf", (text,))._compile()
 
     @classmethod
     def lark(cls, text: str, start: str = "start") -> Self:
         """The texts of the rule `start`, in Lark's notation."""
-        return cls._compile("lark", text, start)
+        return cls._node("lark", (text, start))._compile()
 
     @classmethod
     def json_schema(
@@ -72,11 +72,9 @@ class Grammar:
         `extra_keys=False`, the default for types, closes each object that lists `properties` and says nothing
         of other keys. `documents` maps URIs to the other schemas that `$ref` may name.
         """
-        grammar = cls._schema_node(
+        return cls._schema_node(
             schema, key_order=key_order, whitespace=whitespace, extra_keys=extra_keys, documents=documents
-        )
-        grammar._compiled = _graph.compile_grammar(grammar)
-        return grammar
+        )._compile()
 
     @classmethod
     def _schema_node(
@@ -111,15 +109,8 @@ class Grammar:
         return grammar
 
     @classmethod
-    def _compile(cls, notation: str, *arguments: Any) -> Self:
-        """`notation` names a native constructor. The arguments are plain data, and are what is pickled."""
-        grammar = cls._node(notation, arguments)
-        grammar._compiled = _graph.compile_grammar(grammar)
-        return grammar
-
-    @classmethod
     def _node(cls, kind: str, arguments: tuple[Any, ...], parts: tuple["Grammar", ...] = ()) -> Self:
-        """A grammar that is compiled when it is first used."""
+        """A grammar that is compiled when first used. The arguments are plain data, which is pickled."""
         grammar = cls.__new__(cls)
         grammar._fill(kind, arguments, parts)
         return grammar
@@ -127,6 +118,10 @@ class Grammar:
     def _fill(self, kind: str, arguments: tuple[Any, ...], parts: tuple["Grammar", ...]) -> None:
         self._kind, self._arguments, self._parts = kind, arguments, parts
         self._compiled, self._type, self._tools = None, None, ()
+
+    def _compile(self) -> Self:
+        self._compiled = _graph.compile_grammar(self)
+        return self
 
     def _checked(self) -> Self:
         """Raises any error now, from the call that made it. A part seldom runs alone, so nothing is kept."""
