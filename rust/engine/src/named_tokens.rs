@@ -73,9 +73,8 @@ impl NamedTokens {
 
     /// One token of the set: an EOS id if it has any, since that is the shortest way to end.
     pub fn example(&self, set: u32) -> Option<u32> {
-        let Named { ranges, is_text_only, eos } = &self.sets[set as usize];
-        let mut ids = eos.iter().copied().chain(ranges.iter().cloned().flatten());
-        ids.find(|&token| !is_text_only || is_allowed(&self.text_tokens, token))
+        let Named { ranges, eos, .. } = &self.sets[set as usize];
+        eos.iter().copied().chain(ranges.iter().cloned().flatten()).find(|&token| self.contains(set, token))
     }
 
     pub fn is_all_eos(&self, set: u32) -> bool {
