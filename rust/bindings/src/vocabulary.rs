@@ -35,7 +35,7 @@ impl Vocabulary {
         let tokens = tokens.iter().map(|token| token.as_ref().map_or(&[][..], |bytes| bytes.as_bytes()));
         let vocabulary = maskwright_engine::Vocabulary::new(tokens, &eos, special, limits::current())
             .map_err(to_python)?;
-        let mut exprs = Exprs::new(Work::new("compile_work", u64::MAX));
+        let mut exprs = Exprs::new(Work::unlimited());
         let terminals = json_schema::common_terminals(&mut exprs);
         Ok(Self(Arc::new(vocabulary.prepared_for(&mut exprs, &terminals))))
     }

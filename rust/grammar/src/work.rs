@@ -64,6 +64,11 @@ impl Work {
         Self { spent: 0, checkpoint: value.min(POLL_INTERVAL), limit: LimitExceeded { name, value } }
     }
 
+    /// For input that no user gives, such as JSON's own terminals.
+    pub fn unlimited() -> Self {
+        Self::new("compile_work", u64::MAX)
+    }
+
     /// Records work, and says whether to go on.
     #[inline]
     pub fn spend(&mut self, units: usize) -> bool {

@@ -37,7 +37,7 @@ pub fn common_terminals(exprs: &mut Exprs) -> Vec<Expr> {
 /// The expressions that a schema's own begin as.
 pub fn template() -> &'static Exprs {
     static TEMPLATE: LazyLock<Exprs> = LazyLock::new(|| {
-        let mut exprs = Exprs::new(Work::new("compile_work", u64::MAX));
+        let mut exprs = Exprs::new(Work::unlimited());
         for terminal in basic_terminals(&mut exprs) {
             exprs.usual_states(terminal, TEMPLATE_STATES).into_iter().for_each(|state| exprs.study(state));
         }

@@ -73,7 +73,7 @@ impl Format {
 }
 
 fn parse(pattern: &str) -> Ecma {
-    let work = &mut Work::new("compile_work", u64::MAX);
+    let work = &mut Work::unlimited();
     Ecma::parse(&format!("^(?:{pattern})$"), Limits::default(), work).expect("a format's pattern is valid")
 }
 
