@@ -15,7 +15,7 @@ from typing import Any
 import maskwright as mw
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
-import assets
+from support import assets
 
 TEXT = (
     "Maria Lopez, 34, is a nurse from Lisbon, Portugal. She is married, has 2 children, "

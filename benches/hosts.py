@@ -29,7 +29,7 @@ from llama_models.llama3.tokenizer import Tokenizer as Llama3Tokenizer
 import maskwright as mw
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
-import assets
+from support import assets
 
 CITY = {
     "type": "object",

@@ -18,7 +18,7 @@ from common import ENCODING, EOS
 import maskwright as mw
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
-from hostile import CASES, VOCABULARY_CASES, Case
+from support.hostile import CASES, VOCABULARY_CASES, Case
 
 MAX_SECONDS, MAX_MIB = 2, 1024
 GIVE_UP_SECONDS = 20

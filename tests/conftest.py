@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-import assets
 import maskwright as mw
+from support import assets
 
 
 @contextlib.contextmanager
@@ -148,6 +148,6 @@ def tiny_tokenizer(request):
 @pytest.fixture
 def tiny(tiny_tokenizer):
     """A tiny model that can be told what to write, with a SentencePiece and with a byte-level tokenizer."""
-    from tiny_model import TinyModel
+    from support.tiny_model import TinyModel
 
     return TinyModel(tiny_tokenizer)

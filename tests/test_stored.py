@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import maskwright as mw
+from maskwright._grammars.grammar import node_of
 
 FOLDER = Path(__file__).with_name("stored")
 WEATHER = {"name": "weather", "parameters": {"properties": {"city": {"type": "string"}}}}
@@ -90,8 +91,8 @@ def test_a_stored_grammar_has_its_texts(stored, name):
 def test_stored_grammars_keep_captures_types_and_tools(stored):
     grammars, vocabularies = stored
     assert mw.Matcher(grammars["rule"], vocabularies["function"], prefix="xx").captures == {"all": "xx"}
-    assert grammars["type"]._type == tuple[int, int]
-    assert [tool.function for tool in grammars["gen"]._tools] == [copy.copy]
+    assert node_of(grammars["type"]).python_type == tuple[int, int]
+    assert [tool.function for tool in node_of(grammars["gen"]).tools] == [copy.copy]
     assert mw.parse_tool_calls(grammars["tools"], GRAMMARS["tools"][1]).calls == [mw.ToolCall("weather", {})]
 
 

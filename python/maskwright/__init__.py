@@ -3,7 +3,6 @@
 import importlib as _importlib
 import typing as _typing
 
-from ._compose import capture, one_or_more, optional, repeat, rule, select, special, substring, zero_or_more
 from ._errors import (
     BudgetError,
     BudgetWarning,
@@ -14,14 +13,26 @@ from ._errors import (
     PromptError,
     VocabularyError,
 )
-from ._free_text import Tool, gen, reasoning, text
-from ._grammar import Grammar, GrammarWarning
-from ._masks import apply_mask, new_mask
-from ._native import Matcher, __version__, accept_tokens, fill_draft_masks, fill_masks, set_limits
-from ._template import template
-from ._tool_calls import ToolCall, ToolReply, parse_tool_calls, tool_calls
-from ._tool_formats import ToolFormat
-from ._vocabulary import Vocabulary
+from ._grammars.combinators import (
+    capture,
+    one_or_more,
+    optional,
+    repeat,
+    rule,
+    select,
+    special,
+    substring,
+    zero_or_more,
+)
+from ._grammars.free_text import Tool, gen, reasoning, text
+from ._grammars.grammar import Grammar, GrammarWarning
+from ._grammars.template import template
+from ._limits import Limits, set_limits
+from ._masks.arrays import apply_mask, new_mask
+from ._native import Matcher, __version__, accept_tokens, fill_draft_masks, fill_masks
+from ._tools.calls import ToolCall, ToolReply, parse_tool_calls, tool_calls
+from ._tools.formats import ToolFormat
+from ._vocabularies.vocabulary import Vocabulary
 
 if _typing.TYPE_CHECKING:
     from . import chat
@@ -38,6 +49,7 @@ __all__ = [
     "GrammarError",
     "GrammarWarning",
     "LimitError",
+    "Limits",
     "Matcher",
     "Model",
     "PromptError",

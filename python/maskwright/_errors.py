@@ -1,8 +1,10 @@
 """The exceptions that maskwright raises."""
 
+import copy
 import inspect
 import pickle
 import warnings
+from typing import TypeVar
 
 
 class Error(Exception):
@@ -13,7 +15,18 @@ class Error(Exception):
 
 
 class GrammarError(Error, ValueError):
-    """A grammar has a syntax error, uses what cannot be enforced, or matches nothing."""
+    """A grammar has a syntax error, uses what cannot be enforced, or matches nothing.
+
+    Attributes:
+        line: The line of the fault in the grammar's text, from 1; or `None`.
+        column: Its column in characters, from 1; or `None`.
+        pointer: The JSON pointer to the fault in a schema or a structural tag, such as `"/items/type"`; or
+            `None`. That of the root is `""`.
+    """
+
+    line: int | None = None
+    column: int | None = None
+    pointer: str | None = None
 
 
 class VocabularyError(Error, ValueError):
@@ -21,11 +34,23 @@ class VocabularyError(Error, ValueError):
 
 
 class BudgetError(Error, ValueError):
-    """No valid text fits in `max_tokens`."""
+    """No valid text fits in `max_tokens`.
+
+    Attributes:
+        needed: The least `max_tokens` that is known to be enough, or `None`.
+    """
+
+    needed: int | None = None
 
 
 class LimitError(Error, ValueError):
-    """A grammar needs more work or memory than a limit allows."""
+    """A grammar needs more work or memory than a limit allows.
+
+    Attributes:
+        limit: The name of that limit in `Limits`, or `None` if it is none of them.
+    """
+
+    limit: str | None = None
 
 
 class PromptError(Error, ValueError):
@@ -59,6 +84,22 @@ class PicklingError(GrammarError, pickle.PicklingError):
 
 for _error in (Error, GrammarError, VocabularyError, BudgetError, LimitError, PromptError, EndpointError):
     _error.__module__ = "maskwright"
+
+
+_E = TypeVar("_E", bound=Exception)
+
+
+def with_facts(error: _E, **facts: object) -> _E:
+    """`error`, with these attributes."""
+    vars(error).update(facts)
+    return error
+
+
+def reworded(error: _E, message: str) -> _E:
+    """An error of the same class and with the same facts, but another message."""
+    other = copy.copy(error)
+    other.args = (message,)
+    return other
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:

@@ -1,49 +1,38 @@
 from collections.abc import Iterable
 from typing import Any, SupportsIndex, final
 
-from . import _grammar, _vocabulary
+from ._grammars import grammar as _grammar
+from ._grammars.nodes import Node
+from ._limits import Limits
+from ._vocabularies import vocabulary as _vocabulary
 
 __all__ = [
     "Grammar",
     "Matcher",
-    "Recipe",
     "Vocabulary",
     "__version__",
     "accept_tokens",
     "apply_mask",
+    "built_in_limits",
     "check_mask",
     "fill_draft_masks",
     "fill_masks",
-    "set_limits",
 ]
 __version__: str
 
 @final
 class Vocabulary:
-    def __new__(cls, tokens: list[bytes | None], eos: list[int], special: dict[str, int]) -> Vocabulary: ...
+    def __new__(
+        cls, tokens: list[bytes | None], eos: list[int], special: dict[str, int], limits: Limits
+    ) -> Vocabulary: ...
     @property
     def eos(self) -> list[int]: ...
     def __len__(self) -> int: ...
     def __getitem__(self, token: int, /) -> bytes | None: ...
 
 @final
-class Recipe:
-    @staticmethod
-    def composed(table: list[tuple[str, tuple[Any, ...], tuple[int, ...]]]) -> Recipe: ...
-    @staticmethod
-    def regex(pattern: str) -> Recipe: ...
-    @staticmethod
-    def gbnf(text: str) -> Recipe: ...
-    @staticmethod
-    def lark(text: str, start: str) -> Recipe: ...
-    @staticmethod
-    def json_schema(
-        text: str, key_order: str, whitespace: str, extra_keys: bool, documents: tuple[tuple[str, str], ...]
-    ) -> Recipe: ...
-
-@final
 class Grammar:
-    def __new__(cls, recipe: Recipe) -> Grammar: ...
+    def __new__(cls, table: list[tuple[Node, tuple[int, ...]]], limits: Limits) -> Grammar: ...
     def matches(self, text: str) -> bool: ...
     def captures(self, text: str) -> dict[str, Any]: ...
     @property
@@ -88,6 +77,6 @@ def fill_draft_masks(
 def accept_tokens(
     matchers: Iterable[Matcher | None], tokens: Iterable[SupportsIndex], *, threads: int | None = None
 ) -> list[bool]: ...
-def set_limits(**changes: int) -> dict[str, int]: ...
+def built_in_limits() -> list[tuple[str, int]]: ...
 def apply_mask(logits: Any, mask: Any, bfloat16: bool = False) -> None: ...
 def check_mask(mask: Any, rows: int, columns: int) -> None: ...

@@ -22,8 +22,8 @@ def loads_or_none(pickled: bytes) -> Any:
 
 
 def check_format(state: dict[str, Any], known: int, subject: str, error: type[Exception]) -> None:
-    if state["format"] != known:
+    if state["format"] not in range(1, known + 1):
         raise error(
             f"the {subject} was pickled in format {state['format']}, and this version of maskwright "
-            f"reads format {known}"
+            f"reads formats up to {known}"
         )

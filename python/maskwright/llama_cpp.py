@@ -14,12 +14,12 @@ except ModuleNotFoundError as error:
     ) from error
 
 from ._errors import Error
-from ._grammar import Grammar
+from ._grammars.grammar import Grammar
 from ._hosts import llama_guard
 from ._hosts.masker import Masker
 from ._hosts.rows import Rows
 from ._native import Matcher
-from ._vocabulary import Vocabulary
+from ._vocabularies.vocabulary import Vocabulary
 
 __all__ = ["LogitsProcessor", "Sampler"]
 

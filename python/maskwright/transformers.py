@@ -13,10 +13,10 @@ except ModuleNotFoundError as error:
     ) from error
 
 from ._errors import VocabularyError
-from ._grammar import Grammar
+from ._grammars.grammar import Grammar
 from ._hosts.masker import Masker
 from ._hosts.rows import Rows
-from ._vocabulary import Vocabulary
+from ._vocabularies.vocabulary import Vocabulary
 
 __all__ = ["LogitsProcessor"]
 

@@ -17,13 +17,13 @@ except ModuleNotFoundError as error:
         f"maskwright.vllm needs {error.name}: install maskwright in vLLM's environment", name=error.name
     ) from error
 
-from ._devices import apply_over_bans
 from ._errors import Error, GrammarError, VocabularyError
 from ._hosts.servers import read_vocabulary
 from ._hosts.vllm_requests import Request, grammar_of
-from ._masks import allow_only_eos, new_mask
+from ._masks.arrays import allow_only_eos, new_mask
+from ._masks.devices import apply_over_bans
 from ._native import Matcher, fill_draft_masks
-from ._vocabulary import Vocabulary
+from ._vocabularies.vocabulary import Vocabulary
 
 __all__ = ["LogitsProcessor"]
 

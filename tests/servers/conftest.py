@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-import assets
+from support import assets
 
 # Read when the servers are imported. vLLM's kernels run in Triton's interpreter.
 os.environ |= {

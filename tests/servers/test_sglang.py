@@ -13,10 +13,10 @@ from sglang.srt.runtime_context import publish
 from sglang.srt.sampling.sampling_batch_info import SamplingBatchInfo
 from sglang.srt.server_args import prepare_server_args
 
-import costly
 import maskwright as mw
 from maskwright._model.endpoint import constraint_fields
-from tasks import SCHEMA, TASKS
+from support import costly
+from support.tasks import SCHEMA, TASKS
 
 try:
     from sglang.srt.sampling.grammar_mask import apply_grammar_mask, traverse_tree

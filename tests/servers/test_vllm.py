@@ -16,11 +16,11 @@ from vllm.exceptions import VLLMValidationError
 from vllm.sampling_params import StructuredOutputsParams
 from vllm.v1.engine.input_processor import InputProcessor
 
-import costly
 import maskwright as mw
 from maskwright._hosts.vllm_requests import grammar_of
 from maskwright._model.endpoint import constraint_fields
-from tasks import SCHEMA, TASKS
+from support import costly
+from support.tasks import SCHEMA, TASKS
 
 PROCESSOR = "maskwright.vllm:LogitsProcessor"
 CPU = torch.device("cpu")

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from .._errors import VocabularyError
-from .._tokenizers.table import END_OF_TEXT, Encode
-from .._vocabulary import Vocabulary
+from .._vocabularies.table import END_OF_TEXT, Encode
+from .._vocabularies.vocabulary import Vocabulary
 from .marks import CUT
 
 BEGIN_OF_TEXT = ("<s>", "<|begin_of_text|>", "<bos>", "<｜begin▁of▁sentence｜>")

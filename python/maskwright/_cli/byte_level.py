@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from .._masks import allowed_by
+from .._masks.arrays import allowed_by
 from .._native import Matcher
-from .._vocabulary import BYTES_EOS, single_bytes
+from .._vocabularies.vocabulary import BYTES_EOS, single_bytes
 
 END = BYTES_EOS
 BYTES = single_bytes()

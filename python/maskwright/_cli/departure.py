@@ -4,7 +4,7 @@ import itertools
 import unicodedata
 from collections.abc import Iterator
 
-from .._grammar import Grammar
+from .._grammars.grammar import Grammar
 from .._native import Matcher
 from .byte_level import BYTES, END, allowed_bytes
 from .terminal import visible

@@ -6,8 +6,8 @@ from argparse import Namespace
 from pathlib import Path
 
 from .._errors import GrammarError, LimitError
-from .._grammar import Grammar, checked_text
-from .._grammar_files import read_text
+from .._grammars.files import read_text
+from .._grammars.grammar import Grammar, checked_text
 from .terminal import report
 
 # How each notation shows itself where there is no file name to go by.

@@ -5,7 +5,7 @@ import string
 from collections.abc import Iterator
 
 from .._errors import BudgetError, GrammarError
-from .._grammar import Grammar
+from .._grammars.grammar import Grammar
 from .._native import Matcher
 from .byte_level import BYTES, END, allowed_bytes
 

@@ -17,7 +17,7 @@ from llama_cpp.llama_tokenizer import LlamaTokenizer
 from numpy.typing import NDArray
 
 from .._errors import Error, VocabularyError
-from .._vocabulary import Vocabulary
+from .._vocabularies.vocabulary import Vocabulary
 
 _DETOKENIZER_BUFFER = 32
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from .._errors import VocabularyError
-from .._masks import allow_only_eos, apply_mask, new_mask
+from .._masks.arrays import allow_only_eos, apply_mask, new_mask
 from .._native import Matcher, fill_masks
-from .._vocabulary import Vocabulary
+from .._vocabularies.vocabulary import Vocabulary
 
 
 class Masker:
@@ -34,7 +34,7 @@ class Masker:
         if scores.shape[1] < len(self._vocabulary):
             self._check_covered(scores.shape[1])
         if not getattr(scores, "is_cpu", True):
-            from .._devices import apply_over_bans
+            from .._masks.devices import apply_over_bans
 
             apply_over_bans(scores, self._mask, lowest)
             return

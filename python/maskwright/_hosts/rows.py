@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._grammar import Grammar
+from .._grammars.grammar import Grammar
 from .._native import Matcher
-from .._vocabulary import Vocabulary
+from .._vocabularies.vocabulary import Vocabulary
 
 
 @dataclasses.dataclass(slots=True)

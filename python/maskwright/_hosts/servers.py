@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from .._tokenizers import transformers_backends
-from .._vocabulary import Vocabulary
+from .._vocabularies import transformers_backends
+from .._vocabularies.vocabulary import Vocabulary
 
 
 def read_vocabulary(tokenizer: Any, width: int, eos: int | Iterable[int] | None) -> Vocabulary:

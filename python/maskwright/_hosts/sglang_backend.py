@@ -20,10 +20,10 @@ from sglang.srt.runtime_context import get_serving
 from sglang.srt.server_args import add_grammar_backend_choices
 
 from .._errors import Error
-from .._grammar import Grammar
-from .._masks import allow_only_eos, apply_mask, new_mask
+from .._grammars.grammar import Grammar
+from .._masks.arrays import allow_only_eos, apply_mask, new_mask
 from .._native import Matcher, fill_masks
-from .._vocabulary import Vocabulary
+from .._vocabularies.vocabulary import Vocabulary
 from .servers import read_vocabulary
 
 _ANY_JSON = "$$ANY$$"

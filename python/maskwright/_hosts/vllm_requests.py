@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .._errors import BudgetError, GrammarError
-from .._free_text import reasoning
-from .._grammar import Grammar
+from .._grammars.free_text import reasoning
+from .._grammars.grammar import Grammar
 from .._native import Matcher
-from .._vocabulary import Vocabulary
+from .._vocabularies.vocabulary import Vocabulary
 
 _PREFIX = "maskwright_"
 _NOTATIONS = ("json_schema", "regex", "gbnf", "lark")

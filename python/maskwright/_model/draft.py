@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from .._chat.tokenizer import Tokenizer
 from .._errors import BudgetWarning, warn
-from .._grammar import Grammar
-from .._masks import allowed_by
+from .._grammars.grammar import Grammar
+from .._masks.arrays import allowed_by
 from .._native import Matcher
-from .._vocabulary import Vocabulary
+from .._vocabularies.vocabulary import Vocabulary
 from .options import Options
 from .prompt import Prompt
 from .trace import Step

@@ -11,9 +11,10 @@ except ModuleNotFoundError as error:
         "Model.from_openai needs openai: pip install 'maskwright[openai]'", name=error.name
     ) from error
 
-from .._grammar import Grammar
+from .._grammars import nodes
+from .._grammars.grammar import Grammar, node_of
+from .._grammars.json_schema import JsonSchema
 from .prompt import Prompt
-from .result import uncaptured
 
 Fields = dict[str, Any]
 
@@ -91,21 +92,19 @@ def constraint_fields(grammar: Grammar) -> list[Fields]:
 
     Where they disagree about a name, there is a second set of fields to fall back on.
     """
-    grammar = uncaptured(grammar)
-    match grammar._kind:
-        case "json_schema":
-            schema = json.loads(grammar._arguments[0])
+    match nodes.uncaptured(node_of(grammar)):
+        case JsonSchema(text):
+            schema = json.loads(text)
             form = {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
             return [{"response_format": form, "json_schema": schema}, {"response_format": form}]
-        case "regex":
-            pattern = grammar._arguments[0]
+        case nodes.Regex(pattern):
             return [{"regex": pattern, "structured_outputs": {"regex": pattern}}]
-        case "gbnf":
-            return _gbnf_fields(grammar._arguments[0])
-        case "choice" if all(part._kind == "literal" for part in grammar._parts):
-            return _gbnf_fields(
-                "root ::= " + " | ".join(_quoted(part._arguments[0]) for part in grammar._parts)
-            )
+        case nodes.Gbnf(text):
+            return _gbnf_fields(text)
+        case nodes.Choice(parts=parts):
+            options = [_quoted(part.text) for part in parts if isinstance(part, nodes.Literal)]
+            if len(options) == len(parts):
+                return _gbnf_fields("root ::= " + " | ".join(options))
     return []
 
 

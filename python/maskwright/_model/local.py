@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._chat.tokenizer import Tokenizer
-from .._errors import BudgetError, PromptError
-from .._grammar import as_grammar
-from .._masks import allowed_by
+from .._errors import BudgetError, PromptError, reworded
+from .._grammars.grammar import as_grammar
+from .._masks.arrays import allowed_by
 from .._native import Matcher
 from .backends import Backend, shared_length
 from .draft import Draft, Task
@@ -34,7 +34,7 @@ class LocalWriter:
         except BudgetError as error:
             if budget == task.max_tokens:
                 raise
-            raise BudgetError(f"{error} (the model's context has room for {room} more tokens)") from None
+            raise reworded(error, f"{error} (the model's context has room for {room} more tokens)") from None
         loop = _Loop(self, context, task, draft, options)
         if options.token_healing and prompt.tail and not task.is_done(draft):
             loop.heal()

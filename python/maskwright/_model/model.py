@@ -7,8 +7,8 @@ from typing import Any, Self
 
 from .._chat import tokenizer as tokenizers
 from .._chat.conversation import Messages
-from .._grammar import Grammar, as_grammar
-from .._tokenizers import llama
+from .._grammars.grammar import Grammar, as_grammar
+from .._vocabularies import llama
 from .backends import LlamaBackend, TransformersBackend
 from .draft import Draft, Task, Writer, finish
 from .local import LocalWriter

@@ -6,16 +6,16 @@ import itertools
 from collections.abc import Callable
 from typing import Any
 
-from .. import _graph
-from .._compose import capture
 from .._errors import BudgetError, GrammarError
-from .._free_text import FreeText, Tool, free_text
-from .._grammar import Grammar
-from .._masks import allowed_by
+from .._grammars import nodes
+from .._grammars.combinators import capture
+from .._grammars.free_text import Tool
+from .._grammars.grammar import Grammar, grammar_of, node_of
+from .._grammars.graph import flatten
+from .._masks.arrays import allowed_by
 from .._native import Matcher
 from .draft import Draft, Task
 from .progress import Progress
-from .result import uncaptured
 from .tools import Watcher, called_tool
 
 CallTool = Callable[[Any, Progress], Progress]
@@ -25,21 +25,22 @@ _BODY = "\0body"
 _WHOLE = "\0whole"
 
 
-def run(progress: Progress, part: Grammar, call_tool: CallTool) -> Progress:
-    match part._kind:
-        case "literal":
-            return progress.with_text(part._arguments[0])
-        case "special":
+def run(progress: Progress, node: nodes.Node, call_tool: CallTool) -> Progress:
+    part = grammar_of(node)
+    match node:
+        case nodes.Literal(text):
+            return progress.with_text(text)
+        case nodes.Special():
             return progress.with_prompt(progress.prompt.add_token(_special_token(progress, part)))
-        case "gen":
-            return _run_gen(progress, part, call_tool)
-        case "text" if part._arguments[0]["stops"]:
+        case nodes.Gen():
+            return _run_gen(progress, node, call_tool)
+        case nodes.Text() if node.stops:
             # The marker stays, so EOS cannot end it.
-            task = Task(_open_ended(part), _budget(progress, part._arguments[0]), is_done=_is_complete)
+            task = Task(_open_ended(part), _budget(progress, node), is_done=_is_complete)
             progress, draft = progress.write(task)
             return progress.with_text(str(draft.matcher.captures[_WHOLE]))
-        case "text":
-            task = Task(part, _budget(progress, part._arguments[0]))
+        case nodes.Text():
+            task = Task(part, _budget(progress, node))
         case _:
             refuse_tools(part)
             task = _closed_task(part, progress.options.budget)
@@ -48,10 +49,10 @@ def run(progress: Progress, part: Grammar, call_tool: CallTool) -> Progress:
 
 
 def refuse_tools(grammar: Grammar) -> None:
-    for part, _ in _graph.flatten(grammar):
-        if part._tools:
+    for node, _ in flatten(node_of(grammar)):
+        if isinstance(node, nodes.Gen) and node.tools:
             raise GrammarError(
-                f"{part._arguments[0]['place']}: tools run only in a gen that is a top-level part of a "
+                f"{node.place}: tools run only in a gen that is a top-level part of a "
                 "program, as in model + prompt + gen(tools=...)"
             )
 
@@ -59,7 +60,7 @@ def refuse_tools(grammar: Grammar) -> None:
 def _closed_task(grammar: Grammar, max_tokens: int | None) -> Task:
     """In the middle of a text a model hardly ever writes EOS. It goes on with what follows the part."""
     # Every quote can be empty, which is not what is meant when the model would begin with other words.
-    needs_text = uncaptured(grammar)._kind == "substring"
+    needs_text = isinstance(nodes.uncaptured(node_of(grammar)), nodes.Substring)
     return Task(
         grammar,
         max_tokens,
@@ -71,8 +72,8 @@ def _is_complete(draft: Draft) -> bool:
     return draft.matcher.can_end
 
 
-def _budget(progress: Progress, spec: FreeText) -> int | None:
-    return progress.options.budget if spec["max_tokens"] is None else progress.options.max_tokens
+def _budget(progress: Progress, spec: nodes.Text) -> int | None:
+    return progress.options.budget if spec.max_tokens is None else progress.options.max_tokens
 
 
 def _special_token(progress: Progress, part: Grammar) -> int:
@@ -90,29 +91,28 @@ def _any_text() -> Grammar:
     return Grammar.regex("(?s).*")
 
 
-def _run_gen(progress: Progress, part: Grammar, call_tool: CallTool) -> Progress:
-    spec: FreeText = part._arguments[0]
+def _run_gen(progress: Progress, spec: nodes.Gen, call_tool: CallTool) -> Progress:
     start = len(str(progress.prompt))
-    if part._tools:
-        progress = _run_with_tools(progress, spec, part._tools, call_tool)
+    if spec.tools:
+        progress = _run_with_tools(progress, spec, spec.tools, call_tool)
     else:
         progress, draft = progress.write(_gen_task(spec, _budget(progress, spec)))
         progress = progress.with_text(_body(draft, spec))
-    if spec["name"] is None:
+    if spec.name is None:
         return progress
     text = str(progress.prompt)[start:]
-    return progress.with_captures({spec["name"]: [text] if spec["append"] else text})
+    return progress.with_captures({spec.name: [text] if spec.append else text})
 
 
-def _gen_task(spec: FreeText, budget: int | None) -> Task:
-    grammar = free_text("gen", **{**spec, "name": _BODY, "append": False})
-    pattern = _any_text() if spec["regex"] is None else Grammar.regex(spec["regex"])
+def _gen_task(spec: nodes.Text, budget: int | None) -> Task:
+    grammar = grammar_of(dataclasses.replace(spec, name=_BODY, append=False))
+    pattern = _any_text() if spec.regex is None else Grammar.regex(spec.regex)
 
     def is_satisfied(draft: Draft) -> bool:
         return draft.text.encode() == draft.data and pattern.matches(draft.text)
 
     def is_at_limit(draft: Draft) -> bool:
-        limit = spec["max_tokens"]
+        limit = spec.max_tokens
         return limit is not None and len(draft.tokens) >= limit and is_satisfied(draft)
 
     if not _has_stop(spec):
@@ -125,26 +125,26 @@ def _gen_task(spec: FreeText, budget: int | None) -> Task:
     )
 
 
-def _has_stop(spec: FreeText) -> bool:
-    return bool(spec["stops"]) or spec["stop_regex"] is not None
+def _has_stop(spec: nodes.Text) -> bool:
+    return bool(spec.stops) or spec.stop_regex is not None
 
 
-def _body(draft: Draft, spec: FreeText) -> str:
+def _body(draft: Draft, spec: nodes.Text) -> str:
     return str(draft.matcher.captures[_BODY]) if _has_stop(spec) and _is_complete(draft) else draft.text
 
 
 def _run_with_tools(
-    progress: Progress, spec: FreeText, tools: tuple[Tool, ...], call_tool: CallTool
+    progress: Progress, spec: nodes.Text, tools: tuple[Tool, ...], call_tool: CallTool
 ) -> Progress:
     """The model's tokens count towards the limit, in calls too. What a tool adds does not."""
-    if spec["regex"] is not None:
-        raise GrammarError(
-            f"{spec['place']}: a regex cannot hold for what a tool writes; give one or the other"
-        )
-    left = min(limit for limit in (spec["max_tokens"], _budget(progress, spec)) if limit is not None)
+    if spec.regex is not None:
+        raise GrammarError(f"{spec.place}: a regex cannot hold for what a tool writes; give one or the other")
+    left = min(limit for limit in (spec.max_tokens, _budget(progress, spec)) if limit is not None)
     while left > 0:
         watcher = Watcher(tools)
-        progress, draft = progress.write(watcher.watching(_gen_task({**spec, "max_tokens": left}, None)))
+        progress, draft = progress.write(
+            watcher.watching(_gen_task(dataclasses.replace(spec, max_tokens=left), None))
+        )
         body, sighting = _body(draft, spec).encode(), watcher.find(draft.data)
         if sighting is None or sighting.end > len(body):
             return progress.with_text(body.decode())

@@ -10,7 +10,7 @@ from .._chat import conversation
 from .._chat.marks import GUARD, without_marks
 from .._chat.tokenizer import Tokenizer
 from .._errors import PromptError, warn
-from .._grammar import checked_text
+from .._grammars.grammar import checked_text
 from .options import Options
 
 _WORD_JOINER = "\u2060"

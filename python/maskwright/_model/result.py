@@ -5,8 +5,9 @@ import functools
 import json
 from typing import Any, Literal
 
-from .._compose import capture
-from .._grammar import Grammar
+from .._grammars import nodes
+from .._grammars.grammar import Grammar, grammar_of, node_of
+from .._grammars.json_schema import JsonSchema
 from .draft import Draft
 from .trace import Trace
 
@@ -46,7 +47,7 @@ class Result:
             return self.text
         if self._type is None:
             return json.loads(self._json)
-        from .._schema_types import adapter_of
+        from .._grammars.schema_types import adapter_of
 
         return adapter_of(self._type).validate_json(self._json)
 
@@ -58,13 +59,16 @@ class Answer:
     """A grammar for one call. If one of its top-level parts is a JSON Schema, that part gives the value."""
 
     def __init__(self, grammar: Grammar) -> None:
-        parts = list(grammar._sequence())
-        schemas = [part for part in parts if uncaptured(part)._kind == "json_schema"]
-        self._schema = uncaptured(schemas[0]) if len(schemas) == 1 else None
+        parts = list(nodes.joined(node_of(grammar)))
+        schemas = [node for node in map(nodes.uncaptured, parts) if isinstance(node, JsonSchema)]
+        self._schema = schemas[0] if len(schemas) == 1 else None
         self.grammar = grammar
         if self._schema is not None and len(parts) > 1:
-            marked = (capture(part, _VALUE) if part is schemas[0] else part for part in parts)
-            self.grammar = Grammar._node("sequence", (), tuple(marked))
+            marked = (
+                nodes.Capture(_VALUE, parts=(part,)) if nodes.uncaptured(part) is self._schema else part
+                for part in parts
+            )
+            self.grammar = grammar_of(nodes.Sequence(parts=tuple(marked)))
 
     def result(self, draft: Draft, *, has_trace: bool) -> Result:
         captures = dict(draft.matcher.captures)
@@ -76,11 +80,5 @@ class Answer:
             draft.tokens,
             Trace(draft.steps) if has_trace else None,
             document if isinstance(document, str) else None,
-            None if self._schema is None else self._schema._type,
+            None if self._schema is None else self._schema.python_type,
         )
-
-
-def uncaptured(grammar: Grammar) -> Grammar:
-    while grammar._kind == "capture":
-        (grammar,) = grammar._parts
-    return grammar

@@ -7,11 +7,11 @@ from typing import Any
 
 from .._chat.conversation import Messages
 from .._errors import GrammarError, PromptError
-from .._grammar import Grammar, as_grammar, checked_text
+from .._grammars import nodes
+from .._grammars.grammar import Grammar, checked_text, grammar_of, node_of
 from . import parts
 from .progress import Progress
 from .prompt import Prompt
-from .result import uncaptured
 from .trace import Trace
 
 
@@ -35,7 +35,7 @@ class State:
                 raise PromptError("messages can only begin a program, since a template needs all of them")
             prompt = Prompt.of(other, progress.writer.tokenizer, progress.options)
             return State(dataclasses.replace(progress, prompt=prompt))
-        for part in as_grammar(other)._sequence():  # type: ignore[arg-type]
+        for part in nodes.joined(node_of(other)):  # type: ignore[arg-type]
             progress = parts.run(progress, part, _call_tool)
         return State(progress)
 
@@ -96,9 +96,9 @@ def _texts(options: Grammar | Iterable[str]) -> list[str]:
         raise TypeError(f"the options must be a list, as in [{options!r}, ...]")
     if not isinstance(options, Grammar):
         return [checked_text(option, "an option") for option in options]
-    grammar = uncaptured(options)
-    if grammar._kind == "literal":
-        return [grammar._arguments[0]]
-    if grammar._kind != "choice":
-        raise GrammarError(f"only a select of texts can be scored, not {grammar!r}")
-    return [text for part in grammar._parts for text in _texts(part)]
+    node = nodes.uncaptured(node_of(options))
+    if isinstance(node, nodes.Literal):
+        return [node.text]
+    if not isinstance(node, nodes.Choice):
+        raise GrammarError(f"only a select of texts can be scored, not {grammar_of(node)!r}")
+    return [text for part in node.parts for text in _texts(grammar_of(part))]

@@ -1,16 +1,16 @@
 """Notices where free text turns into the call of a tool."""
 
 import dataclasses
-import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from .._compose import capture, select
 from .._errors import GrammarError, VocabularyError
-from .._free_text import Tool
-from .._grammar import Grammar, as_grammar
+from .._grammars import nodes
+from .._grammars.combinators import capture, select
+from .._grammars.free_text import Tool
+from .._grammars.grammar import Grammar, as_grammar, node_of
 from .._native import Matcher
-from .._vocabulary import single_bytes
+from .._vocabularies.vocabulary import single_bytes
 from .draft import Task
 
 # Followed by a tool's index, the name of the capture that tells which tool was called.
@@ -85,13 +85,17 @@ def called_tool(tools: Sequence[Tool], captures: dict[str, Any]) -> tuple[Tool, 
 
 def _opening(call: Grammar) -> str:
     """The text that the author put first."""
-    literals = itertools.takewhile(lambda part: part._kind == "literal", _leaves(call, set()))
-    return "".join(part._arguments[0] for part in literals)
+    opening = ""
+    for leaf in _leaves(node_of(call), set()):
+        if not isinstance(leaf, nodes.Literal):
+            break
+        opening += leaf.text
+    return opening
 
 
-def _leaves(grammar: Grammar, entered: set[Grammar]) -> Iterator[Grammar]:
-    for part in grammar._sequence():
-        if part._kind in ("capture", "rule") and part not in entered:
-            yield from _leaves(part._parts[0], entered | {part})
+def _leaves(node: nodes.Node, entered: set[nodes.Node]) -> Iterator[nodes.Node]:
+    for part in nodes.joined(node):
+        if isinstance(part, nodes.Capture | nodes.Rule) and part not in entered:
+            yield from _leaves(part.parts[0], entered | {part})
         else:
             yield part

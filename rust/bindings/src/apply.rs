@@ -1,6 +1,6 @@
 //! `apply_mask` for arrays in main memory.
 
-use maskwright_simd::{
+use maskwright::logits::{
     BFLOAT16_NEG_INFINITY, FLOAT16_NEG_INFINITY, FLOAT32_NEG_INFINITY, FLOAT64_NEG_INFINITY, Logit,
 };
 use pyo3::exceptions::PyValueError;
@@ -55,7 +55,7 @@ fn check_fit(mask: &Array, rows: usize, columns: usize) -> PyResult<()> {
 fn apply_rows<T: Logit>(logits: &mut Array, mask: &Array, forbidden: T) -> PyResult<()> {
     let stride = logits.layout().columns.stride;
     for row in 0..logits.layout().rows.length {
-        maskwright_simd::apply_strided(logits.row_mut(row)?, stride, mask.row(row), forbidden);
+        maskwright::logits::apply_strided(logits.row_mut(row)?, stride, mask.row(row), forbidden);
     }
     Ok(())
 }

@@ -1,13 +1,13 @@
 //! The calls that take one step of many matchers, without the GIL.
 
-use maskwright_engine::Error;
-use maskwright_engine::batch::{self, Draft, Job};
+use maskwright::Error;
+use maskwright::batch::{self, Draft, Job};
+use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::{IntoPyObjectExt, PyErr};
 
 use crate::buffer::with_mask_rows;
-use crate::errors::to_python;
+use crate::errors::{to_python, with_context};
 use crate::gil;
 use crate::matcher::Matcher;
 
@@ -184,8 +184,7 @@ fn results<'py, T: IntoPyObject<'py>>(
     let Some((row, first)) = errors.next() else {
         return Ok(outcomes.into_iter().flatten().map(result).collect());
     };
-    let first = to_python(first);
-    let raised = PyErr::from_type(first.get_type(py), format!("row {row}: {}", first.value(py)));
+    let raised = with_context(&format!("row {row}: "), first);
     let to_object = |outcome| match outcome {
         Ok(accepted) => result(accepted).into_py_any(py),
         Err(error) => to_python(error).into_py_any(py),

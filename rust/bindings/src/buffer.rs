@@ -9,7 +9,7 @@ use std::ffi::CStr;
 use std::ops::Range;
 use std::slice;
 
-use maskwright_simd::Logit;
+use maskwright::logits::Logit;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::ffi;
 use pyo3::prelude::*;

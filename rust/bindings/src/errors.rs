@@ -1,8 +1,9 @@
 //! The core's errors as Python's.
 
-use maskwright_engine::Error;
+use maskwright::Error;
 use pyo3::exceptions::PyValueError;
-use pyo3::{PyErr, import_exception};
+use pyo3::import_exception;
+use pyo3::prelude::*;
 
 import_exception!(maskwright._errors, BudgetError);
 import_exception!(maskwright._errors, GrammarError);
@@ -10,13 +11,37 @@ import_exception!(maskwright._errors, LimitError);
 import_exception!(maskwright._errors, VocabularyError);
 
 pub fn to_python(error: Error) -> PyErr {
+    with_context("", error)
+}
+
+/// The exception for `error`, with its facts as attributes and with `context` before its message.
+pub fn with_context(context: &str, error: Error) -> PyErr {
+    let message = format!("{context}{error}");
     match error {
-        Error::Grammar(message) => GrammarError::new_err(message),
-        Error::Vocabulary(message) => VocabularyError::new_err(message),
-        Error::Budget(message) => BudgetError::new_err(message),
-        Error::Argument(message) => PyValueError::new_err(message),
-        Error::Limit(limit) => LimitError::new_err(format!("{limit}; maskwright.set_limits can raise it")),
+        Error::Grammar(error) => {
+            let (line, column) = error.position.unzip();
+            let raised = with_facts(GrammarError::new_err(message), [("line", line), ("column", column)]);
+            with_facts(raised, [("pointer", error.pointer)])
+        }
+        Error::Vocabulary(_) => VocabularyError::new_err(message),
+        Error::Budget { needed, .. } => with_facts(BudgetError::new_err(message), [("needed", needed)]),
+        Error::Argument(_) => PyValueError::new_err(message),
+        Error::Limit(limit) => {
+            let raised =
+                LimitError::new_err(format!("{message}; limits= or maskwright.set_limits can raise it"));
+            with_facts(raised, [("limit", limit.name)])
+        }
     }
+}
+
+fn with_facts<T, const N: usize>(raised: PyErr, facts: [(&str, T); N]) -> PyErr
+where
+    T: for<'py> IntoPyObject<'py>,
+{
+    Python::attach(|py| {
+        let set = facts.into_iter().try_for_each(|(name, fact)| raised.value(py).setattr(name, fact));
+        set.err().unwrap_or(raised)
+    })
 }
 
 /// An error from either side, for core functions that call back into Python.

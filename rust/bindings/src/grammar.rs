@@ -1,36 +1,26 @@
 //! The compiled grammar behind `maskwright.Grammar`.
 
-use std::sync::Arc;
-
-use maskwright_engine as engine;
-use maskwright_frontends as frontends;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::errors::to_python;
-use crate::recipe::Recipe;
 use crate::signals::interruptible;
-use crate::{compose, gil, limits};
+use crate::source::{self, Entry};
+use crate::{captures, gil, limits};
 
 #[pyclass(frozen, module = "maskwright._native")]
 pub struct Grammar {
-    pub compiled: Arc<engine::Grammar>,
+    pub compiled: maskwright::Grammar,
 }
 
 #[pymethods]
 impl Grammar {
     #[new]
-    fn new(py: Python<'_>, recipe: &Recipe) -> PyResult<Self> {
-        let (source, limits) = (recipe.0.clone(), limits::current());
-        let compile = move |control_tokens: &[&str]| {
-            source.compile_for(control_tokens, limits).map_err(|error| match error {
-                frontends::Error::Grammar(message) => engine::Error::Grammar(message),
-                frontends::Error::Limit(limit) => engine::Error::Limit(limit),
-            })
-        };
+    fn new(py: Python<'_>, table: Vec<Entry<'_>>, limits: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let (source, limits) = (source::read(table)?, limits::read(limits)?);
         // A server compiles on one thread while another goes on decoding.
-        let build = || interruptible(|| engine::Grammar::new(Box::new(compile), limits));
-        Ok(Self { compiled: Arc::new(gil::release(py, build)?.map_err(to_python)?) })
+        let compile = || interruptible(|| maskwright::Grammar::new(source, limits));
+        Ok(Self { compiled: gil::release(py, compile)?.map_err(to_python)? })
     }
 
     fn matches(&self, text: &str) -> PyResult<bool> {
@@ -38,7 +28,7 @@ impl Grammar {
     }
 
     fn captures<'py>(&self, py: Python<'py>, text: &str) -> PyResult<Bound<'py, PyDict>> {
-        compose::by_name(py, self.compiled.captures(text).map_err(to_python)?)
+        captures::by_name(py, self.compiled.captures(text).map_err(to_python)?)
     }
 
     #[getter]

@@ -1,13 +1,13 @@
 //! `maskwright.Matcher`. The class itself is native, since a Python frame would double the cost of a step.
 
-use maskwright_engine::Error;
+use maskwright::Error;
 use pyo3::exceptions::{PyOverflowError, PyRuntimeError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use pyo3::{PyClass, intern};
 
 use crate::buffer::with_mask_row;
-use crate::compose;
+use crate::captures;
 use crate::errors::{Raised, to_python};
 use crate::grammar::Grammar;
 use crate::vocabulary::Vocabulary;
@@ -18,7 +18,7 @@ use crate::vocabulary::Vocabulary;
 /// text that is already written. A call that raises leaves the matcher as it was.
 #[pyclass(module = "maskwright")]
 pub struct Matcher {
-    pub inner: maskwright_engine::Matcher,
+    pub inner: maskwright::Matcher,
     vocabulary: Py<PyAny>,
 }
 
@@ -38,7 +38,7 @@ impl Matcher {
             return Err(PyValueError::new_err(format!("max_tokens cannot be {negative}")));
         }
         let max_tokens = max_tokens.map(|count| count.try_into().unwrap_or(u32::MAX));
-        let inner = maskwright_engine::Matcher::new(compiled, &index.get().0, prefix, max_tokens);
+        let inner = compiled.matcher_with(&index.get().0, prefix, max_tokens);
         Ok(Self { inner: inner.map_err(to_python)?, vocabulary: vocabulary.clone().unbind() })
     }
 
@@ -128,7 +128,7 @@ impl Matcher {
     /// Each reading parses the whole text again.
     #[getter]
     fn captures<'py>(slf: &Bound<'py, Self>) -> PyResult<Bound<'py, PyDict>> {
-        compose::by_name(slf.py(), Self::hold(slf)?.inner.captures().map_err(to_python)?)
+        captures::by_name(slf.py(), Self::hold(slf)?.inner.captures().map_err(to_python)?)
     }
 }
 

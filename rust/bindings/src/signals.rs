@@ -11,7 +11,7 @@ thread_local! {
 /// Runs `work`, which must hold no lock that a signal handler could ask for. What a handler raises cuts the
 /// work short and takes the place of its result.
 pub fn interruptible<R>(work: impl FnOnce() -> R) -> PyResult<R> {
-    let result = maskwright_grammar::interruptible(has_handler_raised, work);
+    let result = maskwright::interruptible(has_handler_raised, work);
     RAISED.take().map_or(Ok(result), Err)
 }
 

@@ -1,10 +1,7 @@
 //! The index behind `maskwright.Vocabulary`.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
-use maskwright_frontends::json_schema;
-use maskwright_grammar::{Exprs, Work};
 use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
@@ -13,7 +10,7 @@ use crate::errors::{VocabularyError, to_python};
 use crate::limits;
 
 #[pyclass(frozen, module = "maskwright._native")]
-pub struct Vocabulary(pub Arc<maskwright_engine::Vocabulary>);
+pub struct Vocabulary(pub maskwright::Vocabulary);
 
 #[pymethods]
 impl Vocabulary {
@@ -22,6 +19,7 @@ impl Vocabulary {
         tokens: Vec<Option<Bound<'_, PyBytes>>>,
         eos: Vec<Bound<'_, PyAny>>,
         special: HashMap<String, Bound<'_, PyAny>>,
+        limits: &Bound<'_, PyAny>,
     ) -> PyResult<Self> {
         let id = |name: &str, id: &Bound<'_, PyAny>| {
             id.extract()
@@ -33,11 +31,7 @@ impl Vocabulary {
             .map(|(name, token)| Ok((name.clone(), id(name, token)?)))
             .collect::<PyResult<_>>()?;
         let tokens = tokens.iter().map(|token| token.as_ref().map_or(&[][..], |bytes| bytes.as_bytes()));
-        let vocabulary = maskwright_engine::Vocabulary::new(tokens, &eos, special, limits::current())
-            .map_err(to_python)?;
-        let mut exprs = Exprs::new(Work::unlimited());
-        let terminals = json_schema::common_terminals(&mut exprs);
-        Ok(Self(Arc::new(vocabulary.prepared_for(&mut exprs, &terminals))))
+        maskwright::Vocabulary::new(tokens, &eos, special, limits::read(limits)?).map(Self).map_err(to_python)
     }
 
     #[getter]

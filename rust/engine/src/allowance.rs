@@ -30,7 +30,7 @@ impl Allowance {
     }
 
     /// Pays for the step that `work` has counted, and sets it up for the next.
-    pub fn settle(&mut self, work: &mut Work) -> Result<(), LimitExceeded> {
+    pub fn pay_step(&mut self, work: &mut Work) -> Result<(), LimitExceeded> {
         work.check()?;
         let limit = LimitExceeded { name: "step_work", value: self.step_work };
         self.left = self.left.saturating_add(self.gain).checked_sub(work.spent()).ok_or(limit)?;

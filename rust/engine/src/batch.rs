@@ -44,14 +44,14 @@ pub struct Draft<'a, 'mask> {
 /// Fills the masks of each draft, and leaves the matchers as they were. Masks past a refused token allow only
 /// EOS. All masks of a job that fails allow nothing.
 pub fn fill(jobs: &mut [Job<Draft>], max_threads: usize) {
-    run(jobs, max_threads, |matcher, draft| {
+    step_all(jobs, max_threads, |matcher, draft| {
         fill_draft(matcher, draft).inspect_err(|_| draft.masks.iter_mut().for_each(|mask| mask.fill(0)))
     });
 }
 
 /// Advances each matcher by its token, if that is allowed.
 pub fn accept(jobs: &mut [Job<u32>], max_threads: usize) {
-    run(jobs, max_threads, |matcher, &mut token| matcher.accept(token).map(usize::from));
+    step_all(jobs, max_threads, |matcher, &mut token| matcher.accept(token).map(usize::from));
 }
 
 fn fill_draft(matcher: &mut Matcher, draft: &mut Draft) -> Result<usize, Error> {
@@ -78,7 +78,7 @@ fn fill_draft(matcher: &mut Matcher, draft: &mut Draft) -> Result<usize, Error> 
     Ok(accepted)
 }
 
-fn run<T: Send>(
+fn step_all<T: Send>(
     jobs: &mut [Job<T>],
     max_threads: usize,
     step: impl Fn(&mut Matcher, &mut T) -> Result<usize, Error> + Sync,

@@ -1,16 +1,21 @@
 //! What can go wrong once a grammar meets a vocabulary.
 
-use maskwright_grammar::LimitExceeded;
+use maskwright_grammar::{GrammarError, LimitExceeded};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
-    #[error("{0}")]
-    Grammar(String),
+    #[error(transparent)]
+    Grammar(#[from] GrammarError),
+    /// The vocabulary is malformed, or cannot write the grammar.
     #[error("{0}")]
     Vocabulary(String),
     /// No valid text fits a limit in tokens.
-    #[error("{0}")]
-    Budget(String),
+    #[error("{message}")]
+    Budget {
+        message: String,
+        /// The least limit that is known to be enough.
+        needed: Option<u32>,
+    },
     /// A wrong argument to a matcher.
     #[error("{0}")]
     Argument(String),

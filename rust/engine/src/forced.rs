@@ -14,24 +14,24 @@ const CONTEXT_TOKENS: usize = 4;
 pub struct Forced {
     bytes: Vec<u8>,
     /// Where the first allowed token could begin that runs past their end.
-    settled: usize,
+    unspanned: usize,
 }
 
 impl Forced {
-    /// The tokenizer's own split of the settled bytes.
-    pub fn split<E>(
+    /// The tokenizer's own tokens for the unspanned bytes.
+    pub fn tokenize<E>(
         &self,
         history: &History,
         encode: &mut impl FnMut(&str) -> Result<Vec<u32>, E>,
     ) -> Result<Vec<u32>, E> {
-        if self.settled == 0 {
+        if self.unspanned == 0 {
             return Ok(Vec::new());
         }
         let vocabulary = history.vocabulary();
         let before = history.tokens_backwards().map(|token| vocabulary.text(token));
         let mut before: Vec<_> = before.take(CONTEXT_TOKENS).take_while(|bytes| !bytes.is_empty()).collect();
         before.reverse();
-        // A split depends on the text before it. If the model has split that otherwise, try less of it.
+        // Tokenization depends on the text before it. If the model has tokenized that otherwise, try less of it.
         for skipped in 0..=before.len() {
             let context = before[skipped..].concat();
             let whole = [&context, &self.bytes[..]].concat();
@@ -43,7 +43,7 @@ impl Forced {
             for token in encode(text)? {
                 // A tokenizer that normalises may return other bytes than it was given.
                 let bytes = vocabulary.text(token);
-                if bytes.is_empty() || !whole[end..context.len() + self.settled].starts_with(bytes) {
+                if bytes.is_empty() || !whole[end..context.len() + self.unspanned].starts_with(bytes) {
                     break;
                 }
                 end += bytes.len();
@@ -66,10 +66,10 @@ pub fn forced_bytes(parser: &mut Parser, history: &History) -> Forced {
         bytes.push(byte);
     }
     let trie = &history.vocabulary().trie;
-    let mut starts = bytes.len().saturating_sub(history.vocabulary().horizon as usize)..bytes.len();
+    let mut starts = bytes.len().saturating_sub(history.vocabulary().max_token_len as usize)..bytes.len();
     let spanning = starts
         .find(|&start| trie.find(&bytes[start..]).is_some_and(|node| goes_on(parser, trie, node, &state)));
-    Forced { settled: spanning.unwrap_or(bytes.len()), bytes }
+    Forced { unspanned: spanning.unwrap_or(bytes.len()), bytes }
 }
 
 fn only_next_byte(parser: &mut Parser, state: &State) -> Option<u8> {

@@ -55,7 +55,7 @@ impl Grammar {
         parser.exprs().work = Work::new("step_work", self.limits.step_work);
         let mut state = parser.start();
         for index in 0..text.len() {
-            allowance.settle(&mut parser.exprs().work)?;
+            allowance.pay_step(&mut parser.exprs().work)?;
             state = parser.read(&state, &text[index..=index], &text[..index]);
             if state.is_dead() {
                 break;

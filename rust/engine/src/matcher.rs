@@ -98,7 +98,7 @@ impl Matcher {
             if next.is_empty() {
                 next = ahead
                     .step(|session, history| session.forced_bytes(history))?
-                    .split(&ahead.history, &mut encode)?;
+                    .tokenize(&ahead.history, &mut encode)?;
             }
             for &token in &next {
                 if !ahead.accept(token)? {
@@ -136,7 +136,7 @@ impl Matcher {
         loop {
             let mut session = lock(&self.session);
             // A new session may be over its budget at once, and must serve for this step all the same.
-            let must_move = if has_moved { session.is_spoilt() } else { session.is_worn_out() };
+            let must_move = if has_moved { session.is_poisoned() } else { session.is_worn_out() };
             if !must_move {
                 return session.metered(|session| action(session, &self.history));
             }
@@ -152,8 +152,8 @@ fn replay(grammar: &Grammar, setup: Setup, tokens: &[u32]) -> Result<(SharedSess
     loop {
         let shared = grammar.session(&setup.vocabulary)?;
         let mut session = lock(&shared);
-        // Another thread may have spoilt it since it was handed out.
-        if !session.is_spoilt() {
+        // Another thread may have poisoned it since it was handed out.
+        if !session.is_poisoned() {
             let history = session.replay(setup, tokens)?;
             drop(session);
             return Ok((shared, history));

@@ -27,7 +27,7 @@ pub fn read(
     let mut state = parser.start();
     let mut index = 0;
     loop {
-        allowance.settle(&mut parser.exprs().work)?;
+        allowance.pay_step(&mut parser.exprs().work)?;
         let Some(&byte) = prefix.get(index).filter(|_| !state.is_dead()) else { break };
         let spelt = controls.iter().filter(|name| prefix[index..].starts_with(name.as_bytes()));
         let awaited = spelt
@@ -54,5 +54,5 @@ pub fn read(
 fn departure(prefix: &[u8], byte_index: usize) -> Error {
     let read = prefix[..byte_index].utf8_chunks().map(|chunk| chunk.valid().chars().count()).sum::<usize>();
     let found = String::from_utf8_lossy(prefix).chars().nth(read).unwrap_or_default();
-    Error::Grammar(format!("the prefix leaves the grammar at index {read}, with {found:?}"))
+    Error::Grammar(format!("the prefix leaves the grammar at index {read}, with {found:?}").into())
 }

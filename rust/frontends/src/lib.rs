@@ -3,14 +3,14 @@
 pub mod compose;
 mod error;
 mod gbnf;
+mod grammar_source;
 mod graph;
 pub mod json_schema;
-mod lark;
-mod recipe;
+pub mod lark;
 pub mod regex;
 mod rules;
 mod source;
 mod warnings;
 
 pub use error::Error;
-pub use recipe::Recipe;
+pub use grammar_source::GrammarSource;

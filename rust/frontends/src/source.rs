@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
-use maskwright_grammar::{LimitExceeded, Limits, UNBOUNDED};
+use maskwright_grammar::{GrammarError, LimitExceeded, Limits, UNBOUNDED};
 
 use crate::Error;
 
@@ -61,7 +61,7 @@ pub fn check_nesting(depth: usize, limits: Limits) -> Result<(), LimitExceeded> 
 }
 
 /// `message` under its line and column, and over the source line with carets at `place`.
-pub fn annotate(source: &str, place: Place, message: &str) -> String {
+pub fn annotate(source: &str, place: Place, message: &str) -> GrammarError {
     let (above, rest) = source.split_at(place.start);
     let before = &above[above.rfind(['\n', '\r']).map_or(0, |end| end + 1)..];
     let after = &rest[..rest.find(['\n', '\r']).unwrap_or(rest.len())];
@@ -80,7 +80,8 @@ pub fn annotate(source: &str, place: Place, message: &str) -> String {
     let picture =
         Renderer::plain().term_width(1000).render(&[Group::with_level(Level::ERROR).element(snippet)]);
     let picture: Vec<_> = picture.lines().map(str::trim_end).collect();
-    format!("line {line}, column {column}: {message}\n{}", picture.join("\n"))
+    let message = format!("line {line}, column {column}: {message}\n{}", picture.join("\n"));
+    GrammarError::at_position(message, line, column)
 }
 
 /// A position in text that is being parsed.

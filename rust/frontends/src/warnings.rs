@@ -30,7 +30,7 @@ impl Warnings {
         self.0.sort_by_key(|(place, _)| place.start);
         self.0.dedup();
         let first = self.0.into_iter().take(MAX_WARNINGS);
-        builder.warnings.extend(first.map(|(place, message)| annotate(source, place, &message)));
+        builder.warnings.extend(first.map(|(place, message)| annotate(source, place, &message).message));
     }
 
     pub fn unused(&mut self, name: &str, place: Place) {

@@ -5,18 +5,18 @@ mod schemas;
 mod sources;
 
 // The property tests' oracle.
-#[path = "../../frontends/tests/oracle/compare.rs"]
+#[path = "../../maskwright/tests/oracle/compare.rs"]
 mod compare;
-#[path = "../../frontends/tests/oracle/earley.rs"]
+#[path = "../../maskwright/tests/oracle/earley.rs"]
 mod earley;
 #[expect(dead_code, reason = "the fuzzer's input takes the place of the strategies")]
-#[path = "../../frontends/tests/oracle/generators.rs"]
+#[path = "../../maskwright/tests/oracle/generators.rs"]
 mod generators;
-#[path = "../../frontends/tests/oracle/productions.rs"]
+#[path = "../../maskwright/tests/oracle/productions.rs"]
 mod productions;
-#[path = "../../frontends/tests/oracle/speller.rs"]
+#[path = "../../maskwright/tests/oracle/speller.rs"]
 mod speller;
-#[path = "../../frontends/tests/oracle/syntax.rs"]
+#[path = "../../maskwright/tests/oracle/syntax.rs"]
 mod syntax;
 
 pub use matchers::matcher;

@@ -1,7 +1,7 @@
 //! Input as a grammar, a vocabulary and the seed of a matcher's operations, to compare with the oracle.
 
 use arbitrary::{Result, Unstructured};
-use maskwright_grammar::Limits;
+use maskwright::Limits;
 
 use crate::compare::{Case, STEP_WORK, check};
 use crate::generators::{ALPHABET, CLASSES, LONG_COUNTS, SHORT_COUNTS, VocabularyKind};

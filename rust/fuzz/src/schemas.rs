@@ -1,8 +1,8 @@
 //! Input as a JSON Schema. Few mutations of a text are still JSON, so most inputs are read as choices.
 
 use arbitrary::{Result, Unstructured};
-use maskwright_frontends::Recipe;
-use maskwright_frontends::json_schema::{KeyOrder, Options, Whitespace};
+use maskwright::GrammarSource;
+use maskwright::json_schema::{KeyOrder, Options, Whitespace};
 use serde_json::{Map, Value, json};
 
 const TAKE_A_SCHEMA: &str = "not if then else items additionalItems contains additionalProperties \
@@ -21,9 +21,9 @@ const REFERENCES: &str = "# #/$defs/a #/$defs/b #/properties/a #/items #/allOf/0
 const VALUES: &str = r#"null true 0 1 1.0 2.5 "" "a" "ab" [] [1] [1,1] {} {"a":1} {"a":[],"b":"a"}"#;
 
 /// An input that begins with a brace is the schema's text.
-pub fn recipe(input: &[u8]) -> Recipe {
+pub fn grammar_source(input: &[u8]) -> GrammarSource {
     if input.starts_with(b"{") {
-        return Recipe::JsonSchema {
+        return GrammarSource::JsonSchema {
             text: String::from_utf8_lossy(input).into(),
             options: Options::default(),
         };
@@ -31,14 +31,14 @@ pub fn recipe(input: &[u8]) -> Recipe {
     generated(&mut Unstructured::new(input)).expect("exhausted input gives the first choice")
 }
 
-fn generated(input: &mut Unstructured) -> Result<Recipe> {
+fn generated(input: &mut Unstructured) -> Result<GrammarSource> {
     let options = Options {
         key_order: *input.choose(&[KeyOrder::Declared, KeyOrder::Any])?,
         whitespace: *input.choose(&[Whitespace::Compact, Whitespace::Spaced, Whitespace::Flexible])?,
         extra_keys: input.arbitrary()?,
         documents: Vec::new(),
     };
-    Ok(Recipe::JsonSchema { text: schema(input, 4)?.to_string(), options })
+    Ok(GrammarSource::JsonSchema { text: schema(input, 4)?.to_string(), options })
 }
 
 fn schema(input: &mut Unstructured, depth: u32) -> Result<Value> {

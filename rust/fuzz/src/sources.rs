@@ -1,12 +1,10 @@
 //! Any text as a grammar. It is refused, or gives masks that have no dead end and agree with `accept`.
 
 use std::collections::HashMap;
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
 use fastrand::Rng;
-use maskwright_engine::{Error, Grammar, Matcher, Vocabulary};
-use maskwright_frontends::Recipe;
-use maskwright_grammar::Limits;
+use maskwright::{Error, Grammar, GrammarSource, Limits, Matcher, Vocabulary};
 
 use crate::schemas;
 
@@ -21,9 +19,9 @@ static TOKENS: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
     LONG_TOKENS.iter().map(|&token| token.into()).chain((0..=255).map(|byte| vec![byte])).collect()
 });
 
-static VOCABULARY: LazyLock<Arc<Vocabulary>> = LazyLock::new(|| {
+static VOCABULARY: LazyLock<Vocabulary> = LazyLock::new(|| {
     let vocabulary = Vocabulary::new(TOKENS.iter().map(Vec::as_slice), &[EOS], HashMap::new(), limits());
-    Arc::new(vocabulary.expect("the tokens are valid"))
+    vocabulary.expect("the tokens are valid")
 });
 
 /// So low that a slow input is work that nothing counts.
@@ -32,19 +30,25 @@ fn limits() -> Limits {
 }
 
 pub fn gbnf(input: &[u8]) {
-    exercise(Recipe::Gbnf(String::from_utf8_lossy(input).into()), input);
+    exercise(GrammarSource::Gbnf(String::from_utf8_lossy(input).into()), input);
 }
 
 pub fn lark(input: &[u8]) {
-    exercise(Recipe::Lark { text: String::from_utf8_lossy(input).into(), start: "start".into() }, input);
+    exercise(
+        GrammarSource::Lark {
+            text: String::from_utf8_lossy(input).into(),
+            options: maskwright::lark::Options::default(),
+        },
+        input,
+    );
 }
 
 pub fn regex(input: &[u8]) {
-    exercise(Recipe::Regex(String::from_utf8_lossy(input).into()), input);
+    exercise(GrammarSource::Regex(String::from_utf8_lossy(input).into()), input);
 }
 
 pub fn json_schema(input: &[u8]) {
-    let Some(sentence) = exercise(schemas::recipe(input), input) else { return };
+    let Some(sentence) = exercise(schemas::grammar_source(input), input) else { return };
     if let Err(error) = serde_json::from_slice::<serde_json::Value>(&sentence) {
         // JSON itself does not bound an exponent.
         assert!(error.to_string().contains("out of range"), "{error}: {}", sentence.escape_ascii());
@@ -52,12 +56,11 @@ pub fn json_schema(input: &[u8]) {
 }
 
 /// Returns a sentence, if a short walk has found one.
-fn exercise(recipe: Recipe, input: &[u8]) -> Option<Vec<u8>> {
-    let compile = move |_: &[&str]| recipe.compile(limits()).map_err(|why| Error::Grammar(why.to_string()));
-    let grammar = Arc::new(Grammar::new(Box::new(compile), limits()).ok()?);
+fn exercise(grammar_source: GrammarSource, input: &[u8]) -> Option<Vec<u8>> {
+    let grammar = Grammar::new(grammar_source, limits()).ok()?;
     let mut random = Rng::with_seed(input.len() as u64);
     let budget = random.bool().then_some(STEPS as u32);
-    let matcher = Matcher::new(grammar, &VOCABULARY, "", budget).ok()?;
+    let matcher = grammar.matcher_with(&VOCABULARY, "", budget).ok()?;
     match walk(matcher, &mut random) {
         Ok(Some(text)) => Some(text),
         Ok(None) => {

@@ -99,8 +99,8 @@ pub trait RuleSource: Send {
         parameter
     }
 
-    /// Whether `letters` are sure to be enough for some text of every rule.
-    fn is_writable_in(&self, letters: &CharSet) -> bool;
+    /// Whether the `writable` characters are sure to be enough for some text of every rule.
+    fn is_writable_in(&self, writable: &CharSet) -> bool;
 
     /// Roughly the memory held. It is asked at every step, so it must be quick.
     fn bytes(&self) -> usize;
@@ -257,8 +257,8 @@ impl Form {
             Slot::Symbol(symbol) => symbol.terminal(),
             Slot::End(_) => None,
         });
-        self.sources.iter().all(|source| source.is_writable_in(self.exprs.letters()))
-            && terminals.all(|terminal| self.exprs.longest_detour(terminal) < UNBOUNDED)
+        self.sources.iter().all(|source| source.is_writable_in(self.exprs.writable()))
+            && terminals.all(|terminal| self.exprs.completion_bound(terminal) < UNBOUNDED)
     }
 
     /// The rule that `dot` is in.

@@ -6,6 +6,7 @@
 mod builder;
 mod captures;
 mod charset;
+mod error;
 mod expr;
 mod form;
 mod pool;
@@ -14,6 +15,7 @@ mod work;
 pub use builder::Builder;
 pub use captures::Captures;
 pub use charset::CharSet;
+pub use error::GrammarError;
 pub use expr::{Alphabet, Automaton, Edge, Expr, Exprs, Stepper, UNBOUNDED, Words};
 pub use form::{Dot, Expansion, Form, Rule, RuleSource, Slot, Symbol, TokenName, TokenSet};
 pub use pool::{Pool, Span, table};

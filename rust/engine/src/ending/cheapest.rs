@@ -10,7 +10,7 @@ use maskwright_grammar::{Dot, Expr, Pool, Rule, Slot, Span, Symbol, UNBOUNDED, W
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::{Part, Tools};
+use super::{EndingContext, Part};
 use crate::parser::{Item, Items, Parser, ScanId, State};
 
 /// How many words of a list are priced to find the one with the fewest tokens.
@@ -95,27 +95,28 @@ impl Cheapest {
         self.terminals.reserve(100);
     }
 
-    pub fn terminal_cost(&mut self, tools: &mut Tools, terminal: Expr) -> Option<Cost> {
+    pub fn terminal_cost(&mut self, context: &mut EndingContext, terminal: Expr) -> Option<Cost> {
         if let Some(known) = self.terminals.get(&terminal) {
             return known.map(|known| known.0);
         }
-        let priced = self.price(tools, terminal);
+        let priced = self.price(context, terminal);
         self.blocked.extend(priced.is_none().then_some(terminal));
         self.terminals.insert(terminal, priced);
         priced.map(|priced| priced.0)
     }
 
-    fn price(&mut self, tools: &mut Tools, terminal: Expr) -> Option<(Cost, Option<Span>)> {
-        let exprs = tools.parser.exprs();
-        if exprs.length_bounds(terminal).0 > TOO_LONG_TO_PRICE && exprs.longest_detour(terminal) < UNBOUNDED {
-            return Some((Cost::of_tokens(exprs.longest_detour(terminal)), None));
+    fn price(&mut self, context: &mut EndingContext, terminal: Expr) -> Option<(Cost, Option<Span>)> {
+        let exprs = context.parser.exprs();
+        if exprs.length_bounds(terminal).0 > TOO_LONG_TO_PRICE && exprs.completion_bound(terminal) < UNBOUNDED
+        {
+            return Some((Cost::of_tokens(exprs.completion_bound(terminal)), None));
         }
         let is_short_list = exprs.as_words(terminal).is_some_and(|words| words.iter().len() <= WORDS_PRICED);
         let shortest = if is_short_list { None } else { exprs.shortest_text(terminal) };
         let words = exprs.as_words(terminal).into_iter().flat_map(Words::iter).take(WORDS_PRICED);
         let priced = words
             .chain(shortest.as_deref())
-            .filter_map(|text| Some((tools.vocabulary.spell(text)?.len(), text)));
+            .filter_map(|text| Some((context.vocabulary.spell(text)?.len(), text)));
         let (tokens, text) = priced.min()?;
         let tiebreak = if text.is_empty() { 0 } else { FxBuildHasher.hash_one(text) as u16 };
         let cost = Cost { tokens: tokens as u32, is_doubted: false, tiebreak: tiebreak.into() };
@@ -123,67 +124,67 @@ impl Cheapest {
     }
 
     /// The cost of what must follow `scan`'s terminal.
-    pub fn cost_after(&mut self, tools: &mut Tools, scan: ScanId) -> Option<Cost> {
-        self.best_after(tools, scan).map(|best| best.0)
+    pub fn cost_after(&mut self, context: &mut EndingContext, scan: ScanId) -> Option<Cost> {
+        self.best_after(context, scan).map(|best| best.0)
     }
 
     /// The cost of going on from `item` to the end of the text.
-    pub fn cost_from(&mut self, tools: &mut Tools, item: Item) -> Option<Cost> {
-        self.solve(tools, Goal::Finish(item))
+    pub fn cost_from(&mut self, context: &mut EndingContext, item: Item) -> Option<Cost> {
+        self.solve(context, Goal::Finish(item))
     }
 
-    fn best_after(&mut self, tools: &mut Tools, scan: ScanId) -> Option<(Cost, Item)> {
+    fn best_after(&mut self, context: &mut EndingContext, scan: ScanId) -> Option<(Cost, Item)> {
         let mut best = None;
-        for index in 0..tools.parser.items_after(scan).len() {
-            let item = tools.parser.items_after(scan)[index];
-            best = best.into_iter().chain(self.cost_from(tools, item).map(|cost| (cost, item))).min();
+        for index in 0..context.parser.items_after(scan).len() {
+            let item = context.parser.items_after(scan)[index];
+            best = best.into_iter().chain(self.cost_from(context, item).map(|cost| (cost, item))).min();
         }
         best
     }
 
-    pub fn cost(&mut self, tools: &mut Tools, state: &State) -> Option<Cost> {
-        if tools.parser.can_end(state) {
+    pub fn cost(&mut self, context: &mut EndingContext, state: &State) -> Option<Cost> {
+        if context.parser.can_end(state) {
             Some(Cost::default())
         } else {
-            self.best(tools, state).map(|best| best.0)
+            self.best(context, state).map(|best| best.0)
         }
     }
 
     /// The cost, the first symbol, and the item after it.
-    fn best(&mut self, tools: &mut Tools, state: &State) -> Option<(Cost, Symbol, Item)> {
+    fn best(&mut self, context: &mut EndingContext, state: &State) -> Option<(Cost, Symbol, Item)> {
         let mut options = SmallVec::<[(Cost, Symbol, Item); 8]>::new();
-        for thread in tools.parser.all_threads(state).collect::<SmallVec<[_; 8]>>() {
-            let symbol = match tools.parser.scan(thread.scan).max_tokens {
+        for thread in context.parser.all_threads(state).collect::<SmallVec<[_; 8]>>() {
+            let symbol = match context.parser.scan(thread.scan).max_tokens {
                 UNBOUNDED => Symbol::Terminal(thread.rest),
                 max_tokens => Symbol::Limited { terminal: thread.rest, max_tokens },
             };
-            if let Some(own) = self.terminal_cost(tools, thread.rest) {
+            if let Some(own) = self.terminal_cost(context, thread.rest) {
                 options.extend(
-                    self.best_after(tools, thread.scan).map(|(rest, item)| (own + rest, symbol, item)),
+                    self.best_after(context, thread.scan).map(|(rest, item)| (own + rest, symbol, item)),
                 );
             }
         }
-        for (set, item) in state.set.map_or(Vec::new(), |set| tools.parser.token_scans(set).to_vec()) {
-            let cost = self.symbol_cost(tools, Symbol::Token(set)).zip(self.cost_from(tools, item));
+        for (set, item) in state.set.map_or(Vec::new(), |set| context.parser.token_scans(set).to_vec()) {
+            let cost = self.symbol_cost(context, Symbol::Token(set)).zip(self.cost_from(context, item));
             options.extend(cost.map(|(own, rest)| (own + rest, Symbol::Token(set), item)));
         }
         options.into_iter().min_by_key(|option| option.0)
     }
 
     /// The ending that [`Cheapest::cost`] prices, less any EOS that closes it.
-    pub fn parts(&mut self, tools: &mut Tools, state: &State) -> Option<Vec<Part>> {
+    pub fn parts(&mut self, context: &mut EndingContext, state: &State) -> Option<Vec<Part>> {
         let mut parts = Vec::new();
-        if tools.parser.can_end(state) {
+        if context.parser.can_end(state) {
             return Some(parts);
         }
-        let (_, first, item) = self.best(tools, state)?;
+        let (_, first, item) = self.best(context, state)?;
         let mut unwritten = vec![first];
         let mut then = Some(item);
         loop {
             let goal = match unwritten.pop() {
                 Some(Symbol::Rule(rule) | Symbol::Recall(rule)) => Goal::Rule(rule),
                 Some(leaf) => {
-                    parts.extend(self.part(tools, leaf));
+                    parts.extend(self.part(context, leaf));
                     continue;
                 }
                 None => match then.take() {
@@ -192,98 +193,105 @@ impl Cheapest {
                 },
             };
             let (_, way) =
-                self.goals.get(&goal).copied().flatten().filter(|_| tools.parser.exprs().work.spend(2))?;
+                self.goals.get(&goal).copied().flatten().filter(|_| context.parser.exprs().work.spend(2))?;
             then = then.or(way.then);
             let start = unwritten.len();
-            unwritten.extend(tools.parser.form.symbols(way.dot));
+            unwritten.extend(context.parser.form.symbols(way.dot));
             unwritten[start..].reverse();
         }
     }
 
-    fn part(&self, tools: &mut Tools, leaf: Symbol) -> Option<Part> {
+    fn part(&self, context: &mut EndingContext, leaf: Symbol) -> Option<Part> {
         if let Symbol::Token(set) = leaf {
-            return tools
+            return context
                 .named_tokens
                 .example(set)
-                .filter(|token| !tools.vocabulary.eos().contains(token))
+                .filter(|token| !context.vocabulary.eos().contains(token))
                 .map(Part::Token);
         }
         let terminal = leaf.terminal()?;
         let bytes = match self.terminals.get(&terminal).copied()??.1 {
             Some(text) => self.texts[text].to_vec(),
-            None => tools.parser.exprs().shortest_text(terminal)?,
+            None => context.parser.exprs().shortest_text(terminal)?,
         };
         (!bytes.is_empty())
             .then_some(Part::Text { bytes, is_limited: matches!(leaf, Symbol::Limited { .. }) })
     }
 
     /// Lists the unsolved goals that `goal` depends on, then relaxes them all until nothing improves.
-    fn solve(&mut self, tools: &mut Tools, goal: Goal) -> Option<Cost> {
+    fn solve(&mut self, context: &mut EndingContext, goal: Goal) -> Option<Cost> {
         if let Some(known) = self.goals.get(&goal) {
             return known.map(|best| best.0);
         }
         let mut unsolved = Unsolved::default();
-        self.discover(tools, goal, &mut unsolved);
-        while unsolved.may_improve && tools.parser.exprs().work.spend(unsolved.ways.len()) {
+        self.discover(context, goal, &mut unsolved);
+        while unsolved.may_improve && context.parser.exprs().work.spend(unsolved.ways.len()) {
             unsolved.may_improve = false;
             for &(goal, way) in &unsolved.ways {
-                unsolved.may_improve |= self.relax(tools, goal, way);
+                unsolved.may_improve |= self.relax(context, goal, way);
             }
             if !unsolved.may_improve && self.all_rules_end {
-                self.take_detours(tools, &mut unsolved);
+                self.take_detours(context, &mut unsolved);
             }
         }
         self.known(goal)
     }
 
     /// Adds the detours of the rules whose direct alternatives only lead round in circles.
-    fn take_detours(&mut self, tools: &mut Tools, unsolved: &mut Unsolved) {
+    fn take_detours(&mut self, context: &mut EndingContext, unsolved: &mut Unsolved) {
         let mut stuck: Vec<Goal> = unsolved.ways.iter().map(|way| way.0).collect();
         stuck.retain(|&goal| self.known(goal).is_none());
         for goal in stuck {
             if let Goal::Rule(rule) = goal
                 && self.widened.insert(rule)
             {
-                let ways = tools.parser.form.alternatives(rule).map(|dot| Way { dot, then: None }).collect();
-                self.add_ways(tools, goal, ways, unsolved);
+                let ways =
+                    context.parser.form.alternatives(rule).map(|dot| Way { dot, then: None }).collect();
+                self.add_ways(context, goal, ways, unsolved);
                 unsolved.may_improve = true;
             }
         }
     }
 
     /// Solves the goals below `goal` and then `goal` itself, which is all it takes where there is no cycle.
-    fn discover(&mut self, tools: &mut Tools, goal: Goal, unsolved: &mut Unsolved) {
+    fn discover(&mut self, context: &mut EndingContext, goal: Goal, unsolved: &mut Unsolved) {
         match self.goals.entry(goal) {
             Entry::Occupied(known) => return unsolved.may_improve |= known.get().is_none(),
-            Entry::Vacant(_) if !tools.parser.exprs().work.spend(2) => return,
+            Entry::Vacant(_) if !context.parser.exprs().work.spend(2) => return,
             Entry::Vacant(new) => new.insert(None),
         };
-        let ways = ways(tools.parser, goal);
-        self.add_ways(tools, goal, ways, unsolved);
+        let ways = ways(context.parser, goal);
+        self.add_ways(context, goal, ways, unsolved);
     }
 
-    fn add_ways(&mut self, tools: &mut Tools, goal: Goal, ways: SmallVec<[Way; 4]>, unsolved: &mut Unsolved) {
+    fn add_ways(
+        &mut self,
+        context: &mut EndingContext,
+        goal: Goal,
+        ways: SmallVec<[Way; 4]>,
+        unsolved: &mut Unsolved,
+    ) {
         for way in &ways {
             let mut dot = way.dot;
-            while let Slot::Symbol(symbol) = tools.parser.form.slot(dot) {
+            while let Slot::Symbol(symbol) = context.parser.form.slot(dot) {
                 if let Symbol::Rule(rule) | Symbol::Recall(rule) = symbol {
-                    with_stack(|| self.discover(tools, Goal::Rule(rule), unsolved));
+                    with_stack(|| self.discover(context, Goal::Rule(rule), unsolved));
                 }
                 dot = dot.next();
             }
             if let Some(item) = way.then {
-                with_stack(|| self.discover(tools, Goal::Finish(item), unsolved));
+                with_stack(|| self.discover(context, Goal::Finish(item), unsolved));
             }
         }
         for way in ways {
-            self.relax(tools, goal, way);
+            self.relax(context, goal, way);
             unsolved.ways.push((goal, way));
         }
     }
 
     /// Takes `way` if it is the best so far.
-    fn relax(&mut self, tools: &mut Tools, goal: Goal, way: Way) -> bool {
-        let Some(cost) = self.way_cost(tools, way) else { return false };
+    fn relax(&mut self, context: &mut EndingContext, goal: Goal, way: Way) -> bool {
+        let Some(cost) = self.way_cost(context, way) else { return false };
         let best = self.goals.entry(goal).or_default();
         let is_better = best.is_none_or(|best| cost < best.0);
         if is_better {
@@ -296,25 +304,26 @@ impl Cheapest {
         self.goals.get(&goal).copied().flatten().map(|best| best.0)
     }
 
-    fn way_cost(&mut self, tools: &mut Tools, way: Way) -> Option<Cost> {
+    fn way_cost(&mut self, context: &mut EndingContext, way: Way) -> Option<Cost> {
         let mut cost = way.then.map_or(Some(Cost::default()), |item| self.known(Goal::Finish(item)))?;
         let mut dot = way.dot;
-        while let Slot::Symbol(symbol) = tools.parser.form.slot(dot) {
-            cost = cost + self.symbol_cost(tools, symbol).filter(|_| tools.parser.exprs().work.spend(1))?;
+        while let Slot::Symbol(symbol) = context.parser.form.slot(dot) {
+            cost =
+                cost + self.symbol_cost(context, symbol).filter(|_| context.parser.exprs().work.spend(1))?;
             dot = dot.next();
         }
         Some(cost)
     }
 
-    fn symbol_cost(&mut self, tools: &mut Tools, symbol: Symbol) -> Option<Cost> {
+    fn symbol_cost(&mut self, context: &mut EndingContext, symbol: Symbol) -> Option<Cost> {
         match symbol {
             Symbol::Terminal(terminal) | Symbol::Limited { terminal, .. } => {
-                self.terminal_cost(tools, terminal)
+                self.terminal_cost(context, terminal)
             }
             Symbol::Rule(rule) | Symbol::Recall(rule) => self.known(Goal::Rule(rule)),
             Symbol::Token(set) => {
                 // The closing EOS is counted anyway.
-                let is_eos = tools.vocabulary.eos().contains(&tools.named_tokens.example(set)?);
+                let is_eos = context.vocabulary.eos().contains(&context.named_tokens.example(set)?);
                 Some(Cost { tokens: u32::from(!is_eos), is_doubted: false, tiebreak: set })
             }
             Symbol::Doubt => Some(Cost { is_doubted: true, ..Cost::default() }),

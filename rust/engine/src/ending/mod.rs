@@ -12,7 +12,7 @@ pub use cheapest::{Cheapest, Cost};
 pub use spelling::Speller;
 
 /// What a search for an ending reads.
-pub struct Tools<'a> {
+pub struct EndingContext<'a> {
     pub parser: &'a mut Parser,
     pub vocabulary: &'a Vocabulary,
     pub named_tokens: &'a NamedTokens,

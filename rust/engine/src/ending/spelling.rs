@@ -6,9 +6,9 @@
 use maskwright_grammar::{Dot, Expr, Pool, Rule, Slot, Span, Symbol};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Tools;
+use super::EndingContext;
 use crate::parser::{Item, Items, State};
-use crate::vocabulary::gaps::Gaps;
+use crate::vocabulary::coverage::Coverage;
 use crate::vocabulary::trie::Trie;
 
 /// The nodes of the atoms' trie at which the text may stand, sorted. With the root, a token may end here.
@@ -22,7 +22,7 @@ pub struct Speller {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Context {
+enum Caller {
     /// The text so far has begun this item.
     Begun(Item),
     /// Inside a rule that the search called at a spot.
@@ -31,71 +31,73 @@ enum Context {
 
 #[derive(Default)]
 struct Call {
-    callers: Vec<(Dot, Context)>,
+    callers: Vec<(Dot, Caller)>,
     ends: Vec<Spot>,
 }
 
 impl Speller {
-    pub fn can_finish(&mut self, tools: &mut Tools, gaps: &Gaps, state: &State) -> bool {
+    pub fn can_finish(&mut self, context: &mut EndingContext, coverage: &Coverage, state: &State) -> bool {
         if let Some(&known) = self.verdicts.get(state) {
             return known;
         }
-        let verdict = tools.parser.can_end(state) || self.search(tools, gaps, state);
+        let verdict = context.parser.can_end(state) || self.search(context, coverage, state);
         self.verdicts.insert(state.clone(), verdict);
         verdict
     }
 
-    fn search(&mut self, tools: &mut Tools, gaps: &Gaps, state: &State) -> bool {
+    fn search(&mut self, context: &mut EndingContext, coverage: &Coverage, state: &State) -> bool {
         let boundary = self.spots.intern(&[Trie::ROOT]);
-        let begun = |item: Item, spot| (item.dot, Context::Begun(item), spot);
+        let begun = |item: Item, spot| (item.dot, Caller::Begun(item), spot);
         let mut unvisited = Vec::new();
-        for thread in tools.parser.all_threads(state).collect::<Vec<_>>() {
-            for &spot in self.after_terminal(tools, gaps, thread.rest, boundary) {
-                unvisited.extend(tools.parser.items_after(thread.scan).iter().map(|&item| begun(item, spot)));
+        for thread in context.parser.all_threads(state).collect::<Vec<_>>() {
+            for &spot in self.after_terminal(context, coverage, thread.rest, boundary) {
+                unvisited
+                    .extend(context.parser.items_after(thread.scan).iter().map(|&item| begun(item, spot)));
             }
         }
-        let token_scans = state.set.iter().flat_map(|&set| tools.parser.token_scans(set));
+        let token_scans = state.set.iter().flat_map(|&set| context.parser.token_scans(set));
         unvisited.extend(token_scans.map(|scan| begun(scan.1, boundary)));
 
         let mut seen = FxHashSet::default();
         let mut calls = FxHashMap::<(Rule, Spot), Call>::default();
-        while let Some((dot, context, spot)) = unvisited.pop().filter(|_| tools.parser.exprs().work.spend(2))
+        while let Some((dot, caller, spot)) = unvisited.pop().filter(|_| context.parser.exprs().work.spend(2))
         {
-            if !seen.insert((dot, context, spot)) {
+            if !seen.insert((dot, caller, spot)) {
                 continue;
             }
             let at_boundary = self.spots[spot][0] == Trie::ROOT;
-            let next = |spot| (dot.next(), context, spot);
-            match (tools.parser.form.slot(dot), context) {
+            let next = |spot| (dot.next(), caller, spot);
+            match (context.parser.form.slot(dot), caller) {
                 (Slot::Symbol(Symbol::Terminal(terminal) | Symbol::Limited { terminal, .. }), _) => {
-                    unvisited
-                        .extend(self.after_terminal(tools, gaps, terminal, spot).iter().copied().map(next));
+                    unvisited.extend(
+                        self.after_terminal(context, coverage, terminal, spot).iter().copied().map(next),
+                    );
                 }
                 (Slot::Symbol(Symbol::Token(set)), _) => {
                     unvisited.extend(
-                        tools.named_tokens.example(set).filter(|_| at_boundary).map(|_| next(boundary)),
+                        context.named_tokens.example(set).filter(|_| at_boundary).map(|_| next(boundary)),
                     );
                 }
                 (Slot::Symbol(Symbol::Doubt), _) => unvisited.push(next(spot)),
                 (Slot::Symbol(Symbol::Rule(rule) | Symbol::Recall(rule)), _) => {
                     let call = calls.entry((rule, spot)).or_insert_with(|| {
-                        let enter = |dot| (dot, Context::Call(rule, spot), spot);
-                        unvisited.extend(tools.parser.form.alternatives(rule).map(enter));
+                        let enter = |dot| (dot, Caller::Call(rule, spot), spot);
+                        unvisited.extend(context.parser.form.alternatives(rule).map(enter));
                         // Again, so that the direct ones are tried first.
-                        unvisited.extend(tools.parser.form.direct_alternatives(rule).map(enter));
+                        unvisited.extend(context.parser.form.direct_alternatives(rule).map(enter));
                         Call::default()
                     });
-                    call.callers.push((dot.next(), context));
+                    call.callers.push((dot.next(), caller));
                     unvisited.extend(call.ends.iter().copied().map(next));
                 }
-                (Slot::End(_), Context::Call(rule, from)) => {
+                (Slot::End(_), Caller::Call(rule, from)) => {
                     let call = calls.entry((rule, from)).or_default();
                     call.ends.push(spot);
-                    unvisited.extend(call.callers.iter().map(|&(dot, context)| (dot, context, spot)));
+                    unvisited.extend(call.callers.iter().map(|&(dot, caller)| (dot, caller, spot)));
                 }
-                (Slot::End(rule), Context::Begun(item)) => {
+                (Slot::End(rule), Caller::Begun(item)) => {
                     let mut returns = Items::new();
-                    if tools.parser.complete(rule, item, &mut returns) && at_boundary {
+                    if context.parser.complete(rule, item, &mut returns) && at_boundary {
                         return true;
                     }
                     unvisited.extend(returns.into_iter().map(|item| begun(item, spot)));
@@ -106,9 +108,15 @@ impl Speller {
     }
 
     /// The spots at which a text of `terminal` that begins at `from` can end.
-    fn after_terminal(&mut self, tools: &mut Tools, gaps: &Gaps, terminal: Expr, from: Spot) -> &[Spot] {
+    fn after_terminal(
+        &mut self,
+        context: &mut EndingContext,
+        coverage: &Coverage,
+        terminal: Expr,
+        from: Spot,
+    ) -> &[Spot] {
         self.after_terminal.entry((terminal, from)).or_insert_with(|| {
-            let exprs = tools.parser.exprs();
+            let exprs = context.parser.exprs();
             let mut ends = Vec::new();
             let mut seen = FxHashSet::default();
             let mut unvisited = vec![(terminal, from)];
@@ -116,14 +124,14 @@ impl Speller {
                 if exprs.is_nullable(state) && !ends.contains(&spot) {
                     ends.push(spot);
                     // Between whole characters such a vocabulary has only the one spot.
-                    if gaps.has_only_letters {
+                    if coverage.has_only_whole_characters {
                         break;
                     }
                 }
                 for byte in 0..=u8::MAX {
                     let state = exprs.step(state, byte);
                     if state != Expr::NOTHING {
-                        let nodes = after_byte(&gaps.atoms, &self.spots[spot], byte);
+                        let nodes = after_byte(&coverage.atoms, &self.spots[spot], byte);
                         let next = (!nodes.is_empty()).then(|| (state, self.spots.intern(&nodes)));
                         unvisited.extend(next.filter(|&next| seen.insert(next)));
                     }

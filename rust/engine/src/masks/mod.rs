@@ -67,7 +67,7 @@ pub struct Planner {
 
 /// A plan in the making.
 #[derive(Default)]
-struct Draft {
+struct PlanBuilder {
     sure: SmallVec<[Piece; 16]>,
     doubted: SmallVec<[Piece; 16]>,
     threads: SmallVec<[Thread; 16]>,
@@ -162,27 +162,29 @@ impl Planner {
 
     #[inline(never)]
     fn make_plan(&mut self, parser: &mut Parser, vocabulary: &Vocabulary, origin: Origin) -> Option<Plan> {
-        let draft = &mut Draft::default();
+        let builder = &mut PlanBuilder::default();
         match origin {
-            Origin::Thread(thread) => self.add_thread(parser, vocabulary, draft, Place::ROOT, thread, false),
+            Origin::Thread(thread) => {
+                self.add_thread(parser, vocabulary, builder, Place::ROOT, thread, false)
+            }
             Origin::Set(set) => {
                 let is_doubted = parser.set(set).is_doubted;
-                draft.unvisited.push(Visit { place: Place::ROOT, first: Bytes::ALL, set, is_doubted });
+                builder.unvisited.push(Visit { place: Place::ROOT, first: Bytes::ALL, set, is_doubted });
             }
         }
-        while let Some(Visit { place, first, set, is_doubted }) = draft.unvisited.pop() {
-            if draft.seen.len() > MAX_PLAN_VISITS || !parser.exprs().work.spend(1) {
+        while let Some(Visit { place, first, set, is_doubted }) = builder.unvisited.pop() {
+            if builder.seen.len() > MAX_PLAN_VISITS || !parser.exprs().work.spend(1) {
                 return None;
             }
             for id in parser.set(set).scans() {
                 let scan = parser.scan(id);
                 if scan.first.overlaps(first) {
                     let thread = Thread { rest: scan.terminal, scan: id, used: 0 };
-                    self.add_thread(parser, vocabulary, draft, place, thread, is_doubted);
+                    self.add_thread(parser, vocabulary, builder, place, thread, is_doubted);
                 }
             }
         }
-        let Draft { sure, doubted, threads, .. } = draft;
+        let PlanBuilder { sure, doubted, threads, .. } = builder;
         sure.sort_unstable();
         sure.dedup();
         Some(Plan {
@@ -196,7 +198,7 @@ impl Planner {
         &mut self,
         parser: &mut Parser,
         vocabulary: &Vocabulary,
-        draft: &mut Draft,
+        builder: &mut PlanBuilder,
         place: Place,
         thread: Thread,
         is_doubted: bool,
@@ -211,14 +213,14 @@ impl Planner {
         }
         let (inside, exits) = self.splits.of(vocabulary, parser.exprs(), place, terminal, followers);
         if !inside.is_empty() || place == Place::ROOT {
-            draft.threads.push(thread);
+            builder.threads.push(thread);
         }
-        if is_doubted { &mut draft.doubted } else { &mut draft.sure }.extend_from_slice(inside);
+        if is_doubted { &mut builder.doubted } else { &mut builder.sure }.extend_from_slice(inside);
         for &(place, first) in exits {
             let set = parser.after(scan);
             let is_doubted = is_doubted || parser.set(set).is_doubted;
-            if parser.set(set).first.overlaps(first) && draft.seen.insert((place, set, is_doubted)) {
-                draft.unvisited.push(Visit { place, first, set, is_doubted });
+            if parser.set(set).first.overlaps(first) && builder.seen.insert((place, set, is_doubted)) {
+                builder.unvisited.push(Visit { place, first, set, is_doubted });
             }
         }
     }

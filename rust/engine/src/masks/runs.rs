@@ -46,7 +46,7 @@ impl Run {
         if exprs.is_inside_character(state) {
             return None;
         }
-        let state = exprs.carve(state).map_or(state, |(base, _)| base);
+        let state = exprs.base_and_exclusions(state).map_or(state, |(base, _)| base);
         // A search has a state for each partial match, and there is no need to visit them.
         if let Some((search, anything)) = exprs.opening_search(state) {
             let (run, reach) = Self::find(exprs, search)?;

@@ -54,11 +54,11 @@ pub struct Request {
 
 impl Request {
     pub fn new(vocabulary: &Vocabulary, exprs: &mut Exprs, trie: &Trie, node: u32, terminal: Expr) -> Self {
-        let (base, closers) = match exprs.carve(terminal) {
+        let (base, closers) = match exprs.base_and_exclusions(terminal) {
             Some((base, names)) => (base, closers(vocabulary, exprs, trie, node, names)),
             None => (terminal, SmallVec::new()),
         };
-        Self { node, terminal, base: exprs.clamp(base, vocabulary.horizon), closers }
+        Self { node, terminal, base: exprs.clamp(base, vocabulary.max_token_len), closers }
     }
 
     /// A terminal that has the same split here, and that more grammars share.
@@ -79,7 +79,7 @@ impl Request {
             return split;
         }
         let terminal = self.simpler_terminal().unwrap_or(self.terminal);
-        let split = Walk::new(vocabulary, exprs, followers).run(trie, self.node, terminal);
+        let split = Walk::new(vocabulary, exprs, followers).split(trie, self.node, terminal);
         let bytes: usize = split.parts().iter().map(|part| part.bytes()).sum();
         let is_within_limit = exprs.work.spend(bytes / BYTES_FOR_A_UNIT_OF_WORK);
         if is_within_limit { vocabulary.cache.insert(key, split) } else { Arc::default() }

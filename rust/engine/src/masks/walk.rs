@@ -68,7 +68,7 @@ impl<'a> Walk<'a> {
         }
     }
 
-    pub fn run(mut self, trie: &Arc<Trie>, node: u32, state: Expr) -> Split {
+    pub fn split(mut self, trie: &Arc<Trie>, node: u32, state: Expr) -> Split {
         // Ending at once is the parser's business, so the first node is never an exit.
         self.tries.push((trie.clone(), Visit { node, state, ends_here: false, ending: None }, Bytes::ALL));
         let size = trie.node(node).size();

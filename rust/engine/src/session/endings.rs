@@ -22,8 +22,8 @@ impl Session {
     }
 
     pub(super) fn is_doubted(&mut self, state: &State) -> bool {
-        let (mut tools, steering) = self.tools();
-        steering.cheapest.cost(&mut tools, state).is_some_and(|cost| cost.is_doubted)
+        let (mut context, steering) = self.context();
+        steering.cheapest.cost(&mut context, state).is_some_and(|cost| cost.is_doubted)
     }
 
     /// A short ending for `state`, which `text` has led to.
@@ -33,8 +33,8 @@ impl Session {
         let mut written = Vec::new();
         // A plan cannot be trusted past a doubt, so follow it one terminal at a time until none lies ahead.
         while self.is_doubted(&state) {
-            let (mut tools, steering) = self.tools();
-            let part = steering.cheapest.parts(&mut tools, &state)?.into_iter().next()?;
+            let (mut context, steering) = self.context();
+            let part = steering.cheapest.parts(&mut context, &state)?.into_iter().next()?;
             state = match &part {
                 Part::Text { bytes, .. } => {
                     let next = self.parser.read(&state, bytes, &(text, &written[..]));
@@ -48,9 +48,9 @@ impl Session {
         if parts.is_empty() {
             return self.planned_ending(&state).map(Ending::new);
         }
-        let (mut tools, steering) = self.tools();
-        parts.extend(steering.cheapest.parts(&mut tools, &state)?);
-        Part::spell(&parts, tools.vocabulary).map(|tokens| Ending::new(tokens.into()))
+        let (mut context, steering) = self.context();
+        parts.extend(steering.cheapest.parts(&mut context, &state)?);
+        Part::spell(&parts, context.vocabulary).map(|tokens| Ending::new(tokens.into()))
     }
 
     /// A short ending, with stand-ins for the recalls in it.
@@ -58,9 +58,9 @@ impl Session {
         if let Some(known) = self.steering.endings.get(state) {
             return known.clone();
         }
-        let (mut tools, steering) = self.tools();
-        let parts = steering.cheapest.parts(&mut tools, state);
-        let tokens = parts.and_then(|parts| Part::spell(&parts, tools.vocabulary));
+        let (mut context, steering) = self.context();
+        let parts = steering.cheapest.parts(&mut context, state);
+        let tokens = parts.and_then(|parts| Part::spell(&parts, context.vocabulary));
         let ending: Option<Arc<[u32]>> = tokens.or_else(|| self.search_ending(state)).map(Arc::from);
         self.steering.ending_tokens += ending.as_ref().map_or(0, |tokens| tokens.len());
         self.steering.endings.insert(state.clone(), ending.clone());
@@ -82,7 +82,7 @@ impl Session {
                 moves.extend(self.named_tokens.example(set).map(|token| (token, next)));
             }
             for (token, mut next) in moves {
-                self.settle(&mut next);
+                self.drop_overlong_threads(&mut next);
                 if seen.insert(next.clone()) {
                     frontier.push_back((next, [&tokens[..], &[token]].concat()));
                 }
@@ -103,36 +103,42 @@ impl Session {
         }
         let limited: Vec<_> =
             if self.has_limits { self.parser.form.limited_terminals().collect() } else { Vec::new() };
-        let (mut tools, steering) = self.tools();
+        let (mut context, steering) = self.context();
         for (terminal, limit) in limited {
-            let Some(Cost { tokens, .. }) = steering.cheapest.terminal_cost(&mut tools, terminal) else {
+            let Some(Cost { tokens, .. }) = steering.cheapest.terminal_cost(&mut context, terminal) else {
                 return Err(self.unwritable());
             };
             if tokens > limit {
                 let message = format!(
                     "a part has max_tokens={limit}, but the shortest text found for it takes {tokens}"
                 );
-                return Err(Error::Budget(message));
+                return Err(Error::Budget { message, needed: Some(tokens) });
             }
         }
         let Some(max_tokens) = max_tokens else { return Ok(()) };
-        let cost = steering.cheapest.cost(&mut tools, state);
+        let cost = steering.cheapest.cost(&mut context, state);
         if cost.is_some_and(|cost| cost.reserve() < max_tokens) {
             return Ok(());
         }
         match self.ending(state, prefix).map(|ending| ending.len() + 1) {
             Some(needed) if needed <= max_tokens as usize => Ok(()),
-            Some(needed) => Err(Error::Budget(format!(
-                "max_tokens={max_tokens} is too few: the shortest text found needs {needed} tokens, EOS included"
-            ))),
-            None => Err(Error::Budget(format!("no text was found that fits max_tokens={max_tokens}"))),
+            Some(needed) => Err(Error::Budget {
+                message: format!(
+                    "max_tokens={max_tokens} is too few: the shortest text found needs {needed} tokens, EOS included"
+                ),
+                needed: needed.try_into().ok(),
+            }),
+            None => Err(Error::Budget {
+                message: format!("no text was found that fits max_tokens={max_tokens}"),
+                needed: None,
+            }),
         }
     }
 
     fn unwritable(&mut self) -> Error {
         let blocked = self.steering.cheapest.blocked.iter().take(100);
         let missing: BTreeSet<char> =
-            blocked.filter_map(|&terminal| self.parser.exprs().missing_letter(terminal)).collect();
+            blocked.filter_map(|&terminal| self.parser.exprs().missing_character(terminal)).collect();
         let shown: Vec<_> = missing.iter().take(5).map(|character| format!("{character:?}")).collect();
         let cause = if shown.is_empty() {
             String::new()

@@ -1,7 +1,7 @@
 //! All that is worked out while one grammar runs on one vocabulary. Matchers share it.
 
+mod bounds;
 mod endings;
-mod outlook;
 mod steering;
 
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use crate::allowance::Allowance;
 use crate::captures::{Captured, Input};
-use crate::ending::Tools;
+use crate::ending::EndingContext;
 use crate::forced::{Forced, forced_bytes};
 use crate::history::{History, Position, Setup};
 use crate::masks::Planner;
@@ -44,13 +44,13 @@ pub struct Session {
 
 impl Session {
     pub fn new(mut parser: Parser, vocabulary: Arc<Vocabulary>, limits: Limits) -> Result<Self, Error> {
-        if let Some(gaps) = &vocabulary.gaps {
-            parser.exprs().set_alphabet(gaps.alphabet.clone());
+        if let Some(coverage) = &vocabulary.coverage {
+            parser.exprs().set_alphabet(coverage.alphabet.clone());
         }
         let has_limits = parser.form.limited_terminals().next().is_some();
         let named_tokens = NamedTokens::new(&mut parser.form, &vocabulary)?;
         parser.exprs().work = Work::new("compile_work", limits.compile_work);
-        let steering = Steering::new(Tools {
+        let steering = Steering::new(EndingContext {
             parser: &mut parser,
             vocabulary: &vocabulary,
             named_tokens: &named_tokens,
@@ -76,13 +76,13 @@ impl Session {
     }
 
     /// Work ran out here, so nothing in this session can be trusted.
-    pub fn is_spoilt(&self) -> bool {
+    pub fn is_poisoned(&self) -> bool {
         self.parser.form.exprs.work.is_exhausted()
     }
 
     /// Matchers should move to a new session. Ids point all over, so nothing smaller can be evicted.
     pub fn is_worn_out(&self) -> bool {
-        self.is_spoilt() || self.held_bytes > self.limits.grammar_cache.max(2 * self.needed_bytes)
+        self.is_poisoned() || self.held_bytes > self.limits.grammar_cache.max(2 * self.needed_bytes)
     }
 
     /// Runs `action` under the limit for one step.
@@ -106,7 +106,7 @@ impl Session {
         let mut allowance = Allowance::for_tokens(self.limits);
         for &token in tokens {
             let position = self.metered(|session| session.advance(&history, token))?;
-            allowance.settle(&mut self.parser.exprs().work)?;
+            allowance.pay_step(&mut self.parser.exprs().work)?;
             history.push(token, position.unwrap_or_default());
         }
         if !tokens.is_empty() {
@@ -150,7 +150,7 @@ impl Session {
         } else if self.has_limits {
             let after_text = self.parser.read(&self.parser.begin_token(state), bytes, history);
             next.state = self.after_token(state, token, (!bytes.is_empty()).then_some(after_text), &text);
-            self.settle(&mut next.state);
+            self.drop_overlong_threads(&mut next.state);
         } else {
             let after_text = (!bytes.is_empty()).then(|| self.parser.read(state, bytes, history));
             next.state = self.after_token(state, token, after_text, &text);

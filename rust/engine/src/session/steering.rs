@@ -1,7 +1,7 @@
 //! Masks that are narrower than the grammar's, so that the text can always be finished.
 //!
 //! Three things can narrow a mask: gaps in the vocabulary, a terminal's limit in tokens, and the matcher's
-//! budget. An [outlook](super::outlook) mostly shows that none of them bites. Where it does not, tokens are
+//! budget. A [bound](super::bounds) mostly shows that none of them bites. Where it does not, tokens are
 //! grouped by the state that they lead to, and each state is asked for an ending that fits.
 
 use std::sync::Arc;
@@ -10,8 +10,8 @@ use maskwright_grammar::UNBOUNDED;
 use rustc_hash::FxHashMap;
 
 use super::Session;
-use super::outlook::Outlook;
-use crate::ending::{Cheapest, Cost, Ending, Speller, Tools};
+use super::bounds::StepBound;
+use crate::ending::{Cheapest, Cost, Ending, EndingContext, Speller};
 use crate::history::History;
 use crate::masks::Origin;
 use crate::masks::successors::Successor;
@@ -23,24 +23,24 @@ pub struct Steering {
     pub cheapest: Cheapest,
     speller: Speller,
     /// By origin, and by whether its reserve was asked for.
-    pub outlooks: FxHashMap<(Origin, bool), Outlook>,
+    pub step_bounds: FxHashMap<(Origin, bool), StepBound>,
     pub endings: FxHashMap<State, Option<Arc<[u32]>>>,
     pub ending_tokens: usize,
 }
 
 impl Steering {
-    pub fn new(tools: Tools) -> Self {
-        let Tools { parser, vocabulary, named_tokens } = tools;
+    pub fn new(context: EndingContext) -> Self {
+        let EndingContext { parser, vocabulary, named_tokens } = context;
         let mut token_sets = 0..parser.form.token_sets.len() as u32;
         let mut steering = Self::default();
-        steering.cheapest.all_rules_end = vocabulary.gaps.is_none()
+        steering.cheapest.all_rules_end = vocabulary.coverage.is_none()
             || token_sets.all(|set| named_tokens.example(set).is_some()) && parser.form.is_writable();
         steering
     }
 
     /// Roughly the memory held.
     pub fn bytes(&self) -> usize {
-        let tables = self.outlooks.len() * 64 + self.endings.len() * 128 + self.ending_tokens * 4;
+        let tables = self.step_bounds.len() * 64 + self.endings.len() * 128 + self.ending_tokens * 4;
         self.cheapest.bytes() + self.speller.bytes() + tables
     }
 }
@@ -60,19 +60,19 @@ pub enum Steer {
 }
 
 impl Session {
-    pub(super) fn tools(&mut self) -> (Tools<'_>, &mut Steering) {
+    pub(super) fn context(&mut self) -> (EndingContext<'_>, &mut Steering) {
         let Self { parser, vocabulary, named_tokens, steering, .. } = self;
-        (Tools { parser, vocabulary, named_tokens }, steering)
+        (EndingContext { parser, vocabulary, named_tokens }, steering)
     }
 
     /// Drops the threads that cannot end within their own limit.
-    pub(super) fn settle(&mut self, state: &mut State) {
-        let (mut tools, steering) = self.tools();
+    pub(super) fn drop_overlong_threads(&mut self, state: &mut State) {
+        let (mut context, steering) = self.context();
         state.threads.retain(|thread| {
-            let max_tokens = tools.parser.scan(thread.scan).max_tokens;
+            let max_tokens = context.parser.scan(thread.scan).max_tokens;
             let fits = |cost: Cost| thread.used.saturating_add(cost.tokens) <= max_tokens;
             max_tokens == UNBOUNDED
-                || steering.cheapest.terminal_cost(&mut tools, thread.rest).is_some_and(fits)
+                || steering.cheapest.terminal_cost(&mut context, thread.rest).is_some_and(fits)
         });
     }
 
@@ -82,16 +82,19 @@ impl Session {
     }
 
     fn verdict(&mut self, mut state: State, room: Option<i64>) -> Verdict {
-        self.settle(&mut state);
+        self.drop_overlong_threads(&mut state);
         if state.is_dead() {
             return Verdict::Dead;
         }
         if room.is_none() && self.plainly_has_ending(&state) {
             return Verdict::Fits;
         }
-        let (mut tools, steering) = self.tools();
-        let (cost, gaps) = (steering.cheapest.cost(&mut tools, &state), tools.vocabulary.gaps.as_ref());
-        if cost.is_none() && !gaps.is_some_and(|gaps| steering.speller.can_finish(&mut tools, gaps, &state)) {
+        let (mut context, steering) = self.context();
+        let (cost, coverage) =
+            (steering.cheapest.cost(&mut context, &state), context.vocabulary.coverage.as_ref());
+        if cost.is_none()
+            && !coverage.is_some_and(|coverage| steering.speller.can_finish(&mut context, coverage, &state))
+        {
             return Verdict::Dead;
         }
         let Some(room) = room else { return Verdict::Fits };
@@ -106,10 +109,10 @@ impl Session {
 
     /// Where every rule can be written, only a terminal that has begun can strand the text.
     fn plainly_has_ending(&mut self, state: &State) -> bool {
-        let (mut tools, Steering { cheapest, .. }) = self.tools();
-        let is_in_no_danger = tools.vocabulary.gaps.is_none() || state.set.is_some();
+        let (mut context, Steering { cheapest, .. }) = self.context();
+        let is_in_no_danger = context.vocabulary.coverage.is_none() || state.set.is_some();
         let all_rules_end = cheapest.all_rules_end;
-        let can_end = |thread: &Thread| cheapest.terminal_cost(&mut tools, thread.rest).is_some();
+        let can_end = |thread: &Thread| cheapest.terminal_cost(&mut context, thread.rest).is_some();
         all_rules_end && (is_in_no_danger || state.threads.iter().any(can_end))
     }
 
@@ -162,7 +165,7 @@ impl Session {
             return Steer::Allow(if own_fits { own } else { Some(kept) });
         }
         let Some(mut route) = route else { return Steer::Refuse };
-        self.settle(&mut route);
+        self.drop_overlong_threads(&mut route);
         let planned = self.planned_ending(&route).filter(|_| !self.is_doubted(&route));
         Steer::Allow(planned.map(Ending::new).or(own))
     }

@@ -1,7 +1,7 @@
 //! A tokenizer's tokens, indexed for building masks.
 
 pub mod cache;
-pub mod gaps;
+pub mod coverage;
 pub mod trie;
 
 use std::cmp::Reverse;
@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 use crate::Error;
 use crate::masks::prepare::Prepared;
 use cache::{Cache, Cached};
-use gaps::Gaps;
+use coverage::Coverage;
 use trie::{Entry, Trie};
 
 const MAX_TOKENS: usize = 1 << 24;
@@ -46,9 +46,9 @@ pub struct Vocabulary {
     special: HashMap<String, u32>,
     pub(crate) trie: Arc<Trie>,
     /// The length in bytes of the longest token.
-    pub(crate) horizon: u32,
+    pub(crate) max_token_len: u32,
     /// `None` if every byte of UTF-8 has a token.
-    pub(crate) gaps: Option<Gaps>,
+    pub(crate) coverage: Option<Coverage>,
     pub(crate) prepared: Prepared,
     pub(crate) cache: Cache,
 }
@@ -94,17 +94,17 @@ impl Vocabulary {
             }
         }
         entries.retain(|entry| entry.len > 0);
-        let horizon = entries.iter().map(|entry| entry.len).max().unwrap_or(0);
+        let max_token_len = entries.iter().map(|entry| entry.len).max().unwrap_or(0);
         let trie = Arc::new(Trie::new(0, &spellings, entries, 0));
         let cache = Cache::new(limits.vocabulary_cache);
-        let gaps = Gaps::find(&spellings, &trie);
+        let coverage = Coverage::find(&spellings, &trie);
         Ok(Self {
             spellings,
             eos: distinct_eos,
             special,
             trie,
-            horizon,
-            gaps,
+            max_token_len,
+            coverage,
             prepared: Prepared::default(),
             cache,
         })

@@ -8,7 +8,7 @@ use maskwright_grammar::{Builder, Expr, Exprs, Symbol};
 use rustc_hash::FxHashMap;
 
 use super::marker::{self, control_tokens};
-use crate::recipe::check_size;
+use crate::grammar_source::check_size;
 use crate::regex::dfa::{Dfa, Move};
 use crate::{Error, regex};
 
@@ -97,7 +97,7 @@ impl FreeText {
     }
 
     fn refusal(&self, cause: &str) -> Error {
-        Error::Grammar(format!("{}: {cause}", self.place))
+        Error::Grammar(format!("{}: {cause}", self.place).into())
     }
 }
 

@@ -9,7 +9,7 @@ use maskwright_grammar::{Builder, Expr, LimitExceeded, Symbol, TokenSet, UNBOUND
 
 use super::{Part, capture, least_fixed_point, marker, substring, warnings};
 use crate::Error;
-use crate::recipe::check_size;
+use crate::grammar_source::check_size;
 use crate::rules::{Term, TermId, Terms};
 use crate::source::check_nesting;
 
@@ -43,7 +43,7 @@ fn leaf(part: &Part, builder: &mut Builder) -> Result<Option<Symbol>, Error> {
         check_size(text, builder.limits)?;
     }
     let symbol = match part {
-        Part::Notation(recipe) => recipe.lower(builder)?,
+        Part::Notation(grammar_source) => grammar_source.lower(builder)?,
         Part::Marker(text) if !marker::control_tokens(text, builder).is_empty() => {
             marker::lower(text, builder)
         }

@@ -14,14 +14,14 @@ use std::sync::Arc;
 
 use maskwright_grammar::{Builder, Symbol, TokenName};
 
-use crate::{Error, Recipe, graph};
+use crate::{Error, GrammarSource, graph};
 pub use free_text::FreeText;
 pub(crate) use lowering::lower;
 
 #[derive(Clone, Debug)]
 pub enum Part {
     /// A grammar in some notation.
-    Notation(Arc<Recipe>),
+    Notation(Arc<GrammarSource>),
     Literal(String),
     /// Text in which the spelling of a control token stands for that token.
     Marker(String),
@@ -71,6 +71,6 @@ fn least_fixed_point(parts: &[Part], needed: impl Fn(usize, &Part) -> usize) -> 
 
 fn capture(body: Symbol, name: &str, append: bool, builder: &mut Builder) -> Result<Symbol, Error> {
     builder.capture(body, name, append).ok_or_else(|| {
-        Error::Grammar(format!("{name:?} is captured both as a list and as one text; use two names"))
+        Error::Grammar(format!("{name:?} is captured both as a list and as one text; use two names").into())
     })
 }

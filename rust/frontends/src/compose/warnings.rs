@@ -49,7 +49,7 @@ fn check_rules(parts: &[Part], builder: &mut Builder) -> Result<(), Error> {
         let message =
             format!("the rule {name}() can never finish; give it an option that does not call it again");
         if finishes.last() == Some(&false) {
-            return Err(Error::Grammar(format!("the grammar matches nothing: {message}")));
+            return Err(Error::Grammar(format!("the grammar matches nothing: {message}").into()));
         }
         builder.warnings.push(message);
     }

@@ -39,7 +39,10 @@ pub fn template() -> &'static Exprs {
     static TEMPLATE: LazyLock<Exprs> = LazyLock::new(|| {
         let mut exprs = Exprs::new(Work::unlimited());
         for terminal in basic_terminals(&mut exprs) {
-            exprs.usual_states(terminal, TEMPLATE_STATES).into_iter().for_each(|state| exprs.study(state));
+            exprs
+                .usual_states(terminal, TEMPLATE_STATES)
+                .into_iter()
+                .for_each(|state| exprs.precompute(state));
         }
         exprs
     });

@@ -118,7 +118,7 @@ pub enum Node {
     Members(u32),
     /// The key is absent, or its value satisfies the formula.
     Property(Text, Formula),
-    /// For each class of undeclared keys in some plan, what their values satisfy.
+    /// For each class of undeclared keys in some key_table, what their values satisfy.
     Undeclared(Span),
 
     // Of arrays.

@@ -3,6 +3,7 @@
 mod definitions;
 mod expand;
 mod library;
+pub mod options;
 mod parse;
 mod product;
 mod syntax;
@@ -14,11 +15,12 @@ use crate::Error;
 use crate::source::Fault;
 use definitions::Definitions;
 use expand::Expanded;
+use options::Options;
 use terminals::Terminals;
 
-/// The texts of the rule `start`.
-pub fn lower(text: &str, start: &str, builder: &mut Builder) -> Result<Symbol, Error> {
-    lower_from(text, start, builder).map_err(|fault| fault.in_source(text))
+/// The texts of the start rule.
+pub(crate) fn lower(text: &str, options: &Options, builder: &mut Builder) -> Result<Symbol, Error> {
+    lower_from(text, &options.start, builder).map_err(|fault| fault.in_source(text))
 }
 
 fn lower_from(text: &str, start: &str, builder: &mut Builder) -> Result<Symbol, Fault> {

@@ -75,7 +75,7 @@ impl Ecma {
             Err(Fault::Limit(limit)) => Err(limit.into()),
             Err(Fault::At(place, message)) => {
                 let column = pattern[..place.start].chars().count() + 1;
-                Err(Error::Grammar(format!("{message} (character {column} of the pattern)")))
+                Err(Error::Grammar(format!("{message} (character {column} of the pattern)").into()))
             }
         }
     }

@@ -4,10 +4,10 @@
 //! expression but [`Expr::NOTHING`] matches some text, so a state that exists is never a dead end.
 
 mod build;
+mod clamp;
+mod completion_bound;
 mod derive;
-mod detour;
 mod encoding;
-mod horizon;
 mod search;
 mod shortest;
 mod template;
@@ -19,7 +19,7 @@ use hashbrown::HashTable;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::{CharSet, Pool, Span, Work};
-pub use detour::Alphabet;
+pub use completion_bound::Alphabet;
 pub use encoding::Stepper;
 pub use words::Words;
 
@@ -172,7 +172,7 @@ pub struct Exprs {
     clamped: FxHashMap<(Expr, u32), Expr>,
     fingerprints: FxHashMap<Expr, u128>,
     alphabet: Alphabet,
-    detours: FxHashMap<(Expr, bool), u32>,
+    bounds: FxHashMap<(Expr, bool), u32>,
     distances: FxHashMap<Expr, Option<u32>>,
 }
 
@@ -193,7 +193,7 @@ impl Exprs {
             clamped: FxHashMap::default(),
             fingerprints: FxHashMap::default(),
             alphabet: Alphabet::complete(),
-            detours: FxHashMap::default(),
+            bounds: FxHashMap::default(),
             distances: FxHashMap::default(),
         };
         exprs.intern(Node::Nothing);
@@ -242,7 +242,7 @@ impl Exprs {
             + self.after_lead_byte.len()
             + self.fingerprints.len()
             + self.clamped.len()
-            + self.detours.len()
+            + self.bounds.len()
             + self.distances.len();
         let pools = self.members.bytes() + self.edges.bytes() + self.words.bytes() + self.text.bytes();
         self.entries.len() * (size_of::<Entry>() + 8) + memos * 32 + pools

@@ -19,7 +19,7 @@ struct Move {
 }
 
 impl Exprs {
-    /// The text of `expr` with the fewest bytes among those in the [alphabet](Exprs::set_alphabet)'s letters.
+    /// The text of `expr` with the fewest bytes among those in the [alphabet](Exprs::set_alphabet)'s writable.
     /// What is left of it after any prefix is the shortest text of what is left of `expr`.
     pub fn shortest_text(&mut self, mut expr: Expr) -> Option<Vec<u8>> {
         let mut left = self.distance(expr)?;
@@ -39,12 +39,12 @@ impl Exprs {
     }
 
     /// A character outside the alphabet's letters that keeps them from writing `expr`.
-    pub fn missing_letter(&mut self, expr: Expr) -> Option<char> {
+    pub fn missing_character(&mut self, expr: Expr) -> Option<char> {
         let alphabet = std::mem::replace(&mut self.alphabet, Alphabet::complete());
         self.distances.clear();
         let text = self.shortest_text(expr).unwrap_or_default();
         let missing =
-            String::from_utf8_lossy(&text).chars().find(|&character| !alphabet.letters.contains(character));
+            String::from_utf8_lossy(&text).chars().find(|&character| !alphabet.writable.contains(character));
         self.set_alphabet(alphabet);
         missing
     }
@@ -65,7 +65,7 @@ impl Exprs {
         for edge in edges {
             ranked.extend(classes.clone().enumerate().find_map(|(rank, (lo, hi)): (usize, (u32, u32))| {
                 let (lo, hi) = (lo.max(edge.lo), hi.min(edge.hi));
-                let letter = (lo <= hi).then(|| self.alphabet.letters.within(lo, hi).next())??;
+                let letter = (lo <= hi).then(|| self.alphabet.writable.within(lo, hi).next())??;
                 Some((rank, char::from_u32(letter.0)?, edge.to))
             }));
         }

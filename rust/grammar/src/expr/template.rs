@@ -21,7 +21,7 @@ impl Exprs {
     }
 
     /// Works out now what a matcher would ask about `state`.
-    pub fn study(&mut self, state: Expr) {
+    pub fn precompute(&mut self, state: Expr) {
         self.edges(state);
         self.fingerprint(state);
     }

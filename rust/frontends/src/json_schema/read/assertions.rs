@@ -250,7 +250,7 @@ impl<'a> Reader<'a> {
             return Ok(known);
         }
         let parsed = Ecma::parse(source, self.limits, &mut self.exprs.work).map_err(|error| match error {
-            Error::Grammar(problem) => self.error(id, &problem),
+            Error::Grammar(problem) => self.error(id, &problem.message),
             limit => limit,
         })?;
         let pattern = self.formulas.patterns.add(parsed);

@@ -6,11 +6,11 @@ use super::Reader;
 use super::keywords::{Keyword, Keywords};
 use crate::Error;
 use crate::json_schema::json::{Id, Value};
-use crate::json_schema::solve::{Memory, Solver};
+use crate::json_schema::solve::{Solver, SolverCache};
 
 impl Reader<'_> {
     /// Descends from `schema`, which matches nothing, as long as a part that it needs matches nothing too.
-    pub(super) fn blame(&mut self, mut schema: Id, memory: &mut Memory) -> Error {
+    pub(super) fn blame(&mut self, mut schema: Id, cache: &mut SolverCache) -> Error {
         let formula_of: FxHashMap<_, _> = self.formula_of.iter().copied().collect();
         let mut visited = FxHashSet::default();
         loop {
@@ -23,7 +23,7 @@ impl Reader<'_> {
             self.move_to(schema, 0);
             let keywords = self.keywords(schema);
             let needed = self.needed_parts(schema, &keywords);
-            let mut solver = Solver::new(self.formulas, memory, self.exprs);
+            let mut solver = Solver::new(self.formulas, cache, self.exprs);
             let is_empty = |part: &Id| formula_of.get(part).is_some_and(|&part| !solver.is_satisfiable(part));
             match needed.into_iter().find(is_empty) {
                 Some(part) => schema = part,

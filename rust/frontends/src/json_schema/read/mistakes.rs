@@ -1,6 +1,7 @@
 //! Names the cause when what was given is not a JSON Schema.
 
 use jiter::{JiterError, JiterErrorType};
+use maskwright_grammar::GrammarError;
 
 use super::Result;
 use super::keywords::Keyword;
@@ -44,15 +45,16 @@ pub fn syntax_error(uri: &str, text: &str, error: &JiterError) -> Error {
     let shown_before: String = before[line_start..].chars().skip(column.saturating_sub(60)).collect();
     let shown_after: String = after.chars().take_while(|c| !matches!(c, '\r' | '\n')).take(40).collect();
     let subject = if uri.is_empty() { "the schema" } else { uri };
-    Error::Grammar(format!(
-        "{subject} is not valid JSON at line {}, column {}: {}\n  {}\n  {:>width$}",
-        before.matches('\n').count() + 1,
+    let line = before.matches('\n').count() + 1;
+    let message = format!(
+        "{subject} is not valid JSON at line {line}, column {}: {}\n  {}\n  {:>width$}",
         column + 1,
         cause(before, after, error),
         (shown_before + &shown_after).replace(char::is_control, " "),
         "^",
         width = column.min(60) + 1,
-    ))
+    );
+    GrammarError::at_position(message, line, column + 1).into()
 }
 
 fn cause(before: &str, after: &str, error: &JiterError) -> String {
@@ -77,7 +79,7 @@ fn cause(before: &str, after: &str, error: &JiterError) -> String {
 
 /// Unknown keys mean nothing in a schema, so a wrapper around one would match every value.
 pub fn check_root(json: &Json, root: Id, warnings: &mut Vec<String>) -> Result<()> {
-    let refuse = |message: &str| Err(Error::Grammar(format!("#: {message}")));
+    let refuse = |message: &str| Err(GrammarError::at_pointer(format!("#: {message}"), String::new()).into());
     let has_tools = json.get(root, "tools").is_some_and(|id| json.value(id) == Value::Array);
     let type_name = json.get_string(root, "type").filter(|name| WRAPPER_TYPES.contains(name));
     let is_keyword = |id: Id| match Keyword::named(json.key(id)) {

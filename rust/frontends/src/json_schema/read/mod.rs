@@ -8,7 +8,7 @@ mod references;
 mod unevaluated;
 mod uri;
 
-use maskwright_grammar::{Builder, Exprs, LimitExceeded, Limits, with_stack};
+use maskwright_grammar::{Builder, Exprs, GrammarError, LimitExceeded, Limits, with_stack};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
@@ -18,9 +18,9 @@ use super::Options;
 use super::formula::{Formula, Formulas, Interner, Kind, List, Node};
 use super::json::{Id, Json, ParseError, Value};
 use super::patterns::Pattern;
-use super::solve::{Memory, Solver};
+use super::solve::{Solver, SolverCache};
 use crate::Error;
-use crate::recipe::check_size;
+use crate::grammar_source::check_size;
 
 type Result<T> = std::result::Result<T, Error>;
 
@@ -29,7 +29,7 @@ pub fn read(
     text: &str,
     options: &Options,
     formulas: &mut Formulas,
-    memory: &mut Memory,
+    cache: &mut SolverCache,
     builder: &mut Builder,
 ) -> Result<Formula> {
     let mut json = Json::default();
@@ -59,10 +59,10 @@ pub fn read(
         formula_of: Vec::new(),
     };
     let formula = reader.read_all(root)?;
-    if Solver::new(reader.formulas, memory, reader.exprs).is_satisfiable(formula) {
+    if Solver::new(reader.formulas, cache, reader.exprs).is_satisfiable(formula) {
         return Ok(formula);
     }
-    Err(reader.blame(root, memory))
+    Err(reader.blame(root, cache))
 }
 
 fn parse(json: &mut Json, uri: &str, text: &str, limits: Limits) -> Result<Id> {
@@ -102,7 +102,10 @@ impl<'a> Reader<'a> {
             self.move_to(schema, scope);
             if self.draft == Draft::V3 {
                 let place = self.references.place(schema);
-                return Err(Error::Grammar(format!("$schema at {place}: drafts before 4 are not supported")));
+                let message = format!("$schema at {place}: drafts before 4 are not supported");
+                return Err(
+                    GrammarError::at_pointer(message, self.json.pointer(schema).1 + "/$schema").into()
+                );
             }
             let target = self.schema(schema)?;
             self.formulas.targets.push(target);
@@ -118,7 +121,8 @@ impl<'a> Reader<'a> {
 
     /// An error about the keyword, or the part of one, at `id`.
     fn error(&self, id: Id, problem: &str) -> Error {
-        Error::Grammar(format!("{}: {problem}", self.references.place(id)))
+        let message = format!("{}: {problem}", self.references.place(id));
+        GrammarError::at_pointer(message, self.json.pointer(id).1).into()
     }
 
     fn expected(&self, id: Id, what: &str) -> Error {

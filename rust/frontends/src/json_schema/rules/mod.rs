@@ -15,7 +15,7 @@ use self::objects::OpenObject;
 pub use self::punctuation::Punctuation;
 use super::formula::{Formula, Formulas, Interner, Kind};
 use super::json::Json;
-use super::solve::{Key, Memory, Solver};
+use super::solve::{Key, Solver, SolverCache};
 use super::texts::Text;
 
 /// What a rule matches. Objects and arrays are named by the index of their state.
@@ -78,18 +78,18 @@ struct Tables {
 
 pub struct SchemaRules {
     formulas: Formulas,
-    memory: Memory,
+    cache: SolverCache,
     punctuation: Punctuation,
     tables: Tables,
 }
 
 impl SchemaRules {
-    pub fn new(formulas: Formulas, memory: Memory, punctuation: Punctuation) -> Self {
-        Self { formulas, memory, punctuation, tables: Tables::default() }
+    pub fn new(formulas: Formulas, cache: SolverCache, punctuation: Punctuation) -> Self {
+        Self { formulas, cache, punctuation, tables: Tables::default() }
     }
 
     fn writer<'a>(&'a mut self, exprs: &'a mut Exprs, lines: &'a mut Lines) -> Writer<'a> {
-        let solver = Solver::new(&mut self.formulas, &mut self.memory, exprs);
+        let solver = Solver::new(&mut self.formulas, &mut self.cache, exprs);
         Writer { solver, punctuation: &self.punctuation, tables: &mut self.tables, lines }
     }
 }
@@ -137,18 +137,18 @@ impl RuleSource for SchemaRules {
     }
 
     /// Names and constants are written as they are, and any other string can be written in escapes.
-    fn is_writable_in(&self, letters: &CharSet) -> bool {
-        CharSet::range(' ', '~').is_subset(letters)
+    fn is_writable_in(&self, writable: &CharSet) -> bool {
+        CharSet::range(' ', '~').is_subset(writable)
             && self
                 .formulas
                 .texts
                 .characters()
-                .all(|character| character <= '~' || letters.contains(character))
+                .all(|character| character <= '~' || writable.contains(character))
     }
 
     fn bytes(&self) -> usize {
         self.formulas.bytes()
-            + self.memory.bytes()
+            + self.cache.bytes()
             + (self.tables.objects.len() + self.tables.arrays.len()) * 56
     }
 }

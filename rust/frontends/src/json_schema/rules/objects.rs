@@ -57,13 +57,15 @@ impl Writer<'_> {
         if !self.solver.can_close(state) {
             return NextKey::Certain;
         }
-        let plan = self.solver.plan(state.plan);
+        let key_table = self.solver.key_table(state.key_table);
         let mut next = NextKey::None;
-        for key in self.solver.candidate_keys(&plan, state) {
+        for key in self.solver.candidate_keys(&key_table, state) {
             match key {
-                _ if !self.solver.has_moves_by(&plan, state, key) => {}
-                Key::OfClass(class) if !self.solver.exprs.is_endless(plan.classes[class as usize].keys) => {
-                    if self.solver.unused_keys(&plan, state, class) != Expr::NOTHING {
+                _ if !self.solver.has_moves_by(&key_table, state, key) => {}
+                Key::OfClass(class)
+                    if !self.solver.exprs.is_endless(key_table.classes[class as usize].keys) =>
+                {
+                    if self.solver.unused_keys(&key_table, state, class) != Expr::NOTHING {
                         next = NextKey::Possible;
                     }
                 }
@@ -93,12 +95,14 @@ impl Writer<'_> {
     /// ending follows them all, so it should not have to list every key at each link.
     pub(super) fn keys(&mut self, id: u32) {
         let state = self.tables.objects[id as usize].state;
-        let plan = self.solver.plan(state.plan);
-        match self.solver.first_missing(&plan, state) {
+        let key_table = self.solver.key_table(state.key_table);
+        match self.solver.first_missing(&key_table, state) {
             Some(index)
-                if plan.ordered == 0 && plan.named.len() > MANY_KEYS && state.rest == Formula::TRUE =>
+                if key_table.ordered == 0
+                    && key_table.named.len() > MANY_KEYS
+                    && state.rest == Formula::TRUE =>
             {
-                let key = self.key_terminal(plan.named[index as usize].name);
+                let key = self.key_terminal(key_table.named[index as usize].name);
                 self.add(&[key, Part::Rule(Goal::Member(id, Key::Named(index)))], false);
                 self.add(&[Part::Rule(Goal::AllKeys(id))], true);
             }
@@ -108,23 +112,23 @@ impl Writer<'_> {
 
     pub(super) fn all_keys(&mut self, id: u32) {
         let state = self.tables.objects[id as usize].state;
-        let plan = self.solver.plan(state.plan);
-        let missing = self.solver.first_missing(&plan, state);
-        let needs = self.solver.needs(&plan, state.rest);
+        let key_table = self.solver.key_table(state.key_table);
+        let missing = self.solver.first_missing(&key_table, state);
+        let needs = self.solver.needs(&key_table, state.rest);
         let takes_any = missing.is_none() && (needs.any_key || self.solver.can_close(state));
         let mut helpers_left = HELPERS_TRIED;
         let mut tries_left = if takes_any { KEYS_TRIED } else { 0 };
-        for key in self.solver.candidate_keys(&plan, state) {
-            if !self.solver.has_moves_by(&plan, state, key) {
+        for key in self.solver.candidate_keys(&key_table, state) {
+            if !self.solver.has_moves_by(&key_table, state, key) {
                 continue;
             }
             match key {
                 Key::Named(index) => {
-                    let name = plan.named[index as usize].name;
-                    let can_wait = missing.is_some() && index >= plan.ordered;
+                    let name = key_table.named[index as usize].name;
+                    let can_wait = missing.is_some() && index >= key_table.ordered;
                     let helps = helpers_left > 0 && needs.names.contains(&name) && !can_wait && {
-                        let moves = self.solver.moves_by(&plan, state, key);
-                        !moves.iter().all(|step| self.solver.is_idle(&plan, state, index, step.rest))
+                        let moves = self.solver.moves_by(&key_table, state, key);
+                        !moves.iter().all(|step| self.solver.is_idle(&key_table, state, index, step.rest))
                     };
                     helpers_left -= usize::from(helps);
                     let is_needed = missing == Some(index) || helps;
@@ -133,7 +137,7 @@ impl Writer<'_> {
                     tries_left = tries_left.saturating_sub(1);
                 }
                 Key::OfClass(class) => {
-                    let keys = self.solver.unused_keys(&plan, state, class);
+                    let keys = self.solver.unused_keys(&key_table, state, class);
                     if keys != Expr::NOTHING {
                         let member = Part::Recall(Goal::Member(self.object_id(state, true), key));
                         let is_needed = takes_any || (missing.is_none() && needs.undeclared_key);
@@ -147,14 +151,14 @@ impl Writer<'_> {
 
     pub(super) fn member(&mut self, id: u32, key: Key) {
         let OpenObject { state, is_doubtful } = self.tables.objects[id as usize];
-        let plan = self.solver.plan(state.plan);
+        let key_table = self.solver.key_table(state.key_table);
         let mut has_direct = false;
-        for step in self.solver.moves_by(&plan, state, key) {
+        for step in self.solver.moves_by(&key_table, state, key) {
             let is_detour = has_direct
                 || !self.solver.formulas.holds_when_empty(step.rest)
-                    && matches!(key, Key::Named(index) if self.solver.is_idle(&plan, state, index, step.rest));
+                    && matches!(key, Key::Named(index) if self.solver.is_idle(&key_table, state, index, step.rest));
             has_direct |= !is_detour;
-            let after = self.solver.after_member(&plan, state, key, step.rest);
+            let after = self.solver.after_member(&key_table, state, key, step.rest);
             let more = Part::Rule(Goal::MoreMembers(self.object_id(after, is_doubtful)));
             self.add(
                 &[Part::Symbol(self.punctuation.colon), Part::Rule(Goal::Value(step.value)), more],

@@ -4,7 +4,7 @@ use maskwright_grammar::Span;
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use super::split::{Move, Moves, Split};
+use super::moves::{Move, MoveSearch, Moves};
 use super::{History, Question, Solver};
 use crate::json_schema::formula::{Formula, List, Node, View, mentions};
 
@@ -99,7 +99,7 @@ impl Solver<'_> {
             };
             derivative.signed(atom.is_positive())
         });
-        self.all_moves(Split::new(value, asking))
+        self.all_moves(MoveSearch::new(value, asking))
     }
 
     /// The moves by one item after which the array can be completed.

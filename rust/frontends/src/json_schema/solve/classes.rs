@@ -4,7 +4,7 @@ use maskwright_grammar::Expr;
 use smallvec::SmallVec;
 
 use super::Solver;
-use super::plan::Plan;
+use super::key_table::KeyTable;
 use crate::json_schema::formula::{Formula, Interner, Kind, List, Shape};
 use crate::json_schema::texts::Text;
 
@@ -17,15 +17,15 @@ pub struct Class {
     /// Named keys that match do not belong to the class.
     pub keys: Expr,
     pub value: Formula,
-    /// What each shape in the plan's rest asks of the value.
+    /// What each shape in the key_table's rest asks of the value.
     pub conditional: List,
 }
 
 impl Solver<'_> {
-    /// Fills in the classes of `plan`, and gives the keys of those that are too small to be one.
+    /// Fills in the classes of `key_table`, and gives the keys of those that are too small to be one.
     pub(super) fn make_classes(
         &mut self,
-        plan: &mut Plan,
+        key_table: &mut KeyTable,
         certain: &[Shape],
         conditional: &Interner<Shape>,
     ) -> Vec<Text> {
@@ -49,13 +49,15 @@ impl Solver<'_> {
             }
             classes = refined;
         }
-        let limit =
-            SPARE_KEYS + plan.named.len() + conditional.len() + self.largest_minimum(plan.rest) as usize;
+        let limit = SPARE_KEYS
+            + key_table.named.len()
+            + conditional.len()
+            + self.largest_minimum(key_table.rest) as usize;
         let mut names = Vec::new();
         for class in classes {
             match if class.keys == Expr::ANY_TEXT { None } else { self.few_texts(class.keys, limit) } {
                 Some(keys) => names.extend(keys.iter().map(|key| self.formulas.texts.intern(key))),
-                None => plan.classes.push(class),
+                None => key_table.classes.push(class),
             }
         }
         names

@@ -2,7 +2,7 @@
 
 use maskwright_grammar::{Expr, with_stack};
 
-use super::plan::Plan;
+use super::key_table::KeyTable;
 use super::{History, Key, ObjectState, Solver, numbers};
 use crate::json_schema::decimal::Decimal;
 use crate::json_schema::formula::{Formula, Kind};
@@ -13,11 +13,11 @@ impl Solver<'_> {
         if !self.is_satisfiable(value) {
             return 0;
         }
-        if let Some(&known) = self.memory.counts.get(&(value, cap)) {
+        if let Some(&known) = self.cache.counts.get(&(value, cap)) {
             return known;
         }
         // A value that can hold a value like itself has no end of forms.
-        if !self.memory.being_counted.insert(value) {
+        if !self.cache.being_counted.insert(value) {
             return cap;
         }
         let mut total = 0u32;
@@ -26,8 +26,8 @@ impl Solver<'_> {
                 total = total.saturating_add(with_stack(|| self.count_kind(kind, formula, cap)));
             }
         }
-        self.memory.being_counted.remove(&value);
-        *self.memory.counts.entry((value, cap)).or_insert(total.min(cap))
+        self.cache.being_counted.remove(&value);
+        *self.cache.counts.entry((value, cap)).or_insert(total.min(cap))
     }
 
     fn count_kind(&mut self, kind: Kind, formula: Formula, cap: u32) -> u32 {
@@ -48,7 +48,7 @@ impl Solver<'_> {
                 // Layouts may overlap, so several are counted as one.
                 let start =
                     if starts.len() > 1 { self.start_object(formula) } else { starts.first().copied() };
-                start.map_or(1, |start| self.count_objects(&self.plan(start.plan), start, cap))
+                start.map_or(1, |start| self.count_objects(&self.key_table(start.key_table), start, cap))
             }
         }
     }
@@ -79,7 +79,7 @@ impl Solver<'_> {
         let moves =
             if unique { self.unique_moves(array, History::default()) } else { self.item_moves(array) };
         // As with values, an array that can come back to a state has no end of forms.
-        if !self.memory.being_counted.insert(array) {
+        if !self.cache.being_counted.insert(array) {
             return cap;
         }
         for step in moves {
@@ -92,32 +92,32 @@ impl Solver<'_> {
             };
             total = total.saturating_add(firsts.saturating_mul(endings));
         }
-        self.memory.being_counted.remove(&array);
+        self.cache.being_counted.remove(&array);
         total
     }
 
-    /// Takes the keys in the plan's order, so that each object is counted once.
-    fn count_objects(&mut self, plan: &Plan, state: ObjectState, cap: u32) -> u32 {
+    /// Takes the keys in the key_table's order, so that each object is counted once.
+    fn count_objects(&mut self, key_table: &KeyTable, state: ObjectState, cap: u32) -> u32 {
         let mut total = u32::from(self.can_close(state));
-        let named = plan.named.len() as u32;
-        let barrier = self.first_missing(plan, state);
+        let named = key_table.named.len() as u32;
+        let barrier = self.first_missing(key_table, state);
         for index in state.next..barrier.map_or(named, |barrier| barrier + 1) {
-            for step in self.moves_skipping(plan, state, Key::Named(index), index, usize::MAX) {
+            for step in self.moves_skipping(key_table, state, Key::Named(index), index, usize::MAX) {
                 if total >= cap || !self.spend(16) {
                     return cap;
                 }
                 let firsts = self.count(step.value, cap);
                 let after =
-                    ObjectState { rest: step.rest, ..plan.counted(state, Key::Named(index), index + 1) };
+                    ObjectState { rest: step.rest, ..key_table.counted(state, Key::Named(index), index + 1) };
                 let wanted = (cap - total).div_ceil(firsts.max(1));
                 let endings =
-                    if wanted == 1 { 1 } else { with_stack(|| self.count_objects(plan, after, wanted)) };
+                    if wanted == 1 { 1 } else { with_stack(|| self.count_objects(key_table, after, wanted)) };
                 total = total.saturating_add(firsts.saturating_mul(endings));
             }
         }
-        let mut classes = (0..plan.classes.len() as u32).map(Key::OfClass);
+        let mut classes = (0..key_table.classes.len() as u32).map(Key::OfClass);
         let is_open = barrier.is_none()
-            && classes.any(|key| !self.moves_skipping(plan, state, key, named, 1).is_empty());
+            && classes.any(|key| !self.moves_skipping(key_table, state, key, named, 1).is_empty());
         if is_open { cap } else { total }
     }
 }

@@ -10,7 +10,7 @@ use crate::json_schema::formula::{Formula, Kind, List, Node};
 pub struct History(u32);
 
 /// As in a binary counter, the entry for `n` values merges as many of the latest as the lowest set bit of
-/// `n` says. So `n` values take `log n` blocks, and all their histories together `n log n` memory.
+/// `n` says. So `n` values take `log n` blocks, and all their histories together `n log n` cache.
 #[derive(Clone, Copy)]
 struct Entry {
     block: Formula,
@@ -37,17 +37,17 @@ impl Histories {
 impl Solver<'_> {
     /// `history`, and then the one value that satisfies `value`.
     pub fn remember(&mut self, history: History, value: Formula) -> History {
-        if let Some(&known) = self.memory.histories.extended.get(&(history, value)) {
+        if let Some(&known) = self.cache.histories.extended.get(&(history, value)) {
             return known;
         }
         let mut entry = Entry { block: value, size: 1, before_block: history };
         while let Some(earlier) =
-            self.memory.histories.last(entry.before_block).filter(|it| it.size == entry.size)
+            self.cache.histories.last(entry.before_block).filter(|it| it.size == entry.size)
         {
             let block = self.merge(earlier.block, entry.block);
             entry = Entry { block, size: 2 * entry.size, before_block: earlier.before_block };
         }
-        let histories = &mut self.memory.histories;
+        let histories = &mut self.cache.histories;
         histories.entries.push(entry);
         *histories.extended.entry((history, value)).or_insert(History(histories.entries.len() as u32))
     }
@@ -69,7 +69,7 @@ impl Solver<'_> {
 
     /// Formulas, one of which each value of `history` satisfies.
     pub(super) fn blocks(&self, history: History) -> List {
-        let histories = &self.memory.histories;
+        let histories = &self.cache.histories;
         let entries =
             std::iter::successors(histories.last(history), |entry| histories.last(entry.before_block));
         entries.map(|entry| entry.block).collect()

@@ -25,7 +25,7 @@ impl Solver<'_> {
         operands: Span,
         join: fn(&mut Self, &[Formula]) -> Formula,
     ) -> ByKind {
-        if let Some(&known) = self.memory.kinds.get(&value.unsigned()) {
+        if let Some(&known) = self.cache.kinds.get(&value.unsigned()) {
             return known;
         }
         if !self.spend(4 + 2 * operands.len()) {
@@ -37,7 +37,7 @@ impl Solver<'_> {
             columns.iter_mut().zip(parts).for_each(|(column, part)| column.push(part));
         }
         let parts = columns.map(|column| join(self, &column));
-        self.memory.kinds.insert(value.unsigned(), parts);
+        self.cache.kinds.insert(value.unsigned(), parts);
         parts
     }
 

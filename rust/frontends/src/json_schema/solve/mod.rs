@@ -8,28 +8,28 @@ mod classes;
 mod completion;
 mod counting;
 mod history;
+mod key_table;
 mod kinds;
+mod moves;
 mod multiples;
 mod numbers;
 mod objects;
-mod plan;
 mod rewrite;
 mod scalars;
-mod split;
 
 use std::sync::Arc;
 
 use maskwright_grammar::{Expr, Exprs, Pool, with_stack};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use self::completion::Spare;
+use self::completion::KeysLeft;
 pub use self::history::History;
+use self::key_table::KeyTable;
+pub use self::moves::Moves;
 pub use self::multiples::Multiples;
 pub use self::numbers::{any_number, integer};
 pub use self::objects::{Key, ObjectState};
-use self::plan::Plan;
 use self::scalars::Language;
-pub use self::split::Moves;
 use super::formula::{ByKind, Formula, Formulas, Kind};
 use super::{KeyOrder, Options};
 
@@ -37,7 +37,7 @@ use super::{KeyOrder, Options};
 enum Question {
     Value(Formula),
     Array(Formula),
-    Completion { plan: u32, rest: Formula, spare: Spare },
+    Completion { key_table: u32, rest: Formula, keys_left: KeysLeft },
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,15 +50,15 @@ enum Answer {
 
 /// All that has been worked out about one schema.
 #[derive(Default)]
-pub struct Memory {
+pub struct SolverCache {
     keeps_key_order: bool,
     allows_extra_keys: bool,
     kinds: FxHashMap<Formula, ByKind>,
     languages: FxHashMap<(Formula, Kind), Language>,
     spellings: FxHashMap<(Formula, Kind), Expr>,
-    plans: Vec<Arc<Plan>>,
-    plan_of: FxHashMap<Formula, u32>,
-    plan_bytes: usize,
+    key_tables: Vec<Arc<KeyTable>>,
+    key_table_of: FxHashMap<Formula, u32>,
+    key_table_bytes: usize,
     declared_keys: FxHashMap<u32, Expr>,
     key_sets: Pool<u64>,
     histories: history::Histories,
@@ -71,7 +71,7 @@ pub struct Memory {
     walks: rewrite::Walks,
 }
 
-impl Memory {
+impl SolverCache {
     pub fn new(options: &Options) -> Self {
         Self {
             keeps_key_order: options.key_order == KeyOrder::Declared,
@@ -82,19 +82,19 @@ impl Memory {
 
     pub fn bytes(&self) -> usize {
         let memos = self.kinds.len() + self.languages.len() + self.answers.len() + self.counts.len();
-        memos * 48 + self.plan_bytes + self.key_sets.bytes() + self.histories.bytes()
+        memos * 48 + self.key_table_bytes + self.key_sets.bytes() + self.histories.bytes()
     }
 }
 
 pub struct Solver<'a> {
     pub formulas: &'a mut Formulas,
-    memory: &'a mut Memory,
+    cache: &'a mut SolverCache,
     pub exprs: &'a mut Exprs,
 }
 
 impl<'a> Solver<'a> {
-    pub fn new(formulas: &'a mut Formulas, memory: &'a mut Memory, exprs: &'a mut Exprs) -> Self {
-        Self { formulas, memory, exprs }
+    pub fn new(formulas: &'a mut Formulas, cache: &'a mut SolverCache, exprs: &'a mut Exprs) -> Self {
+        Self { formulas, cache, exprs }
     }
 
     /// Records work, and says whether to go on.
@@ -126,19 +126,19 @@ impl<'a> Solver<'a> {
     /// Memoises `answer`. Values are finite, so recursion is a least fixed point: a question that meets
     /// itself hears "no", and whatever was concluded from that is forgotten if it turns out "yes".
     fn ask(&mut self, question: Question, answer: impl FnOnce(&mut Self) -> bool) -> bool {
-        if let Some(&known) = self.memory.answers.get(&question) {
-            self.memory.assumptions_used += usize::from(known == Answer::NoSoFar);
+        if let Some(&known) = self.cache.answers.get(&question) {
+            self.cache.assumptions_used += usize::from(known == Answer::NoSoFar);
             return known == Answer::Yes;
         }
         // Each level holds stack memory, which makes it worth many units.
         if !self.spend(32) {
             return false;
         }
-        self.memory.answers.insert(question, Answer::NoSoFar);
-        self.memory.open_questions += 1;
-        let (earlier, assumptions_before) = (self.memory.provisional.len(), self.memory.assumptions_used);
+        self.cache.answers.insert(question, Answer::NoSoFar);
+        self.cache.open_questions += 1;
+        let (earlier, assumptions_before) = (self.cache.provisional.len(), self.cache.assumptions_used);
         let holds = with_stack(|| answer(self));
-        let Memory { answers, provisional, assumptions_used, open_questions, .. } = &mut *self.memory;
+        let SolverCache { answers, provisional, assumptions_used, open_questions, .. } = &mut *self.cache;
         *open_questions -= 1;
         if holds {
             provisional.drain(earlier..).for_each(|doubtful| _ = answers.remove(&doubtful));

@@ -6,14 +6,14 @@ use maskwright_grammar::{Expr, Span, with_stack};
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use super::completion::Spare;
-use super::plan::{Named, Plan};
-use super::split::{Move, Moves};
+use super::completion::KeysLeft;
+use super::key_table::{KeyTable, Named};
+use super::moves::{Move, Moves};
 use super::{History, Solver};
 use crate::json_schema::formula::{Formula, Kind, Node, View, mentions};
 use crate::json_schema::texts::Text;
 
-/// A key, by its index in a plan.
+/// A key, by its index in a key table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Key {
     Named(u32),
@@ -22,7 +22,7 @@ pub enum Key {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ObjectState {
-    pub plan: u32,
+    pub key_table: u32,
     /// The named keys before this index can no longer come.
     pub(super) next: u32,
     /// A bit for each unordered named key that has come.
@@ -46,33 +46,41 @@ impl Solver<'_> {
     }
 
     pub(super) fn start_object(&mut self, layout: Formula) -> Option<ObjectState> {
-        let id = self.plan_of(layout);
-        let plan = self.plan(id);
+        let id = self.key_table_of(layout);
+        let key_table = self.key_table(id);
         let (seen, history) = Default::default();
-        let state = ObjectState { plan: id, next: 0, seen, missing: plan.required, rest: plan.rest, history };
-        let can_start = plan.rest != Formula::FALSE
-            && plan.named.iter().all(|named| !named.is_required || self.is_satisfiable(named.value))
-            && self.is_alive(&plan, state, None);
+        let state = ObjectState {
+            key_table: id,
+            next: 0,
+            seen,
+            missing: key_table.required,
+            rest: key_table.rest,
+            history,
+        };
+        let can_start = key_table.rest != Formula::FALSE
+            && key_table.named.iter().all(|named| !named.is_required || self.is_satisfiable(named.value))
+            && self.is_alive(&key_table, state, None);
         can_start.then_some(state)
     }
 
     /// `just_seen` is a key that has come, but is not in `state.seen` yet.
-    fn is_alive(&mut self, plan: &Plan, state: ObjectState, just_seen: Option<u32>) -> bool {
-        let mut spare = Spare { certain: state.missing, optional: 0 };
+    fn is_alive(&mut self, key_table: &KeyTable, state: ObjectState, just_seen: Option<u32>) -> bool {
+        let mut keys_left = KeysLeft { certain: state.missing, optional: 0 };
         if self.largest_minimum(state.rest) > 0 {
-            self.spend(plan.named.len() / 4);
-            for index in (state.next..plan.named.len() as u32).filter(|&index| Some(index) != just_seen) {
-                let named = plan.named[index as usize];
-                let is_spare =
+            self.spend(key_table.named.len() / 4);
+            for index in (state.next..key_table.named.len() as u32).filter(|&index| Some(index) != just_seen)
+            {
+                let named = key_table.named[index as usize];
+                let is_left =
                     !named.is_required && !self.has_seen(state, index) && self.is_satisfiable(named.value);
-                spare.optional += u32::from(is_spare);
+                keys_left.optional += u32::from(is_left);
             }
         }
-        self.can_complete(state.plan, state.rest, spare)
+        self.can_complete(state.key_table, state.rest, keys_left)
     }
 
     fn has_seen(&self, state: ObjectState, index: u32) -> bool {
-        let word = self.memory.key_sets[state.seen].get(index as usize / 64);
+        let word = self.cache.key_sets[state.seen].get(index as usize / 64);
         word.is_some_and(|word| word >> (index % 64) & 1 == 1)
     }
 
@@ -81,34 +89,38 @@ impl Solver<'_> {
     }
 
     /// The first required key that is still to come.
-    pub fn first_missing(&self, plan: &Plan, state: ObjectState) -> Option<u32> {
-        let end = if state.missing == 0 { 0 } else { plan.named.len() as u32 };
+    pub fn first_missing(&self, key_table: &KeyTable, state: ObjectState) -> Option<u32> {
+        let end = if state.missing == 0 { 0 } else { key_table.named.len() as u32 };
         (state.next..end)
-            .find(|&index| plan.named[index as usize].is_required && !self.has_seen(state, index))
+            .find(|&index| key_table.named[index as usize].is_required && !self.has_seen(state, index))
     }
 
     /// The keys that the order lets come next. Some may have no moves.
-    pub fn candidate_keys(&self, plan: &Plan, state: ObjectState) -> impl Iterator<Item = Key> + use<> {
-        let (named, classes): (Range<u32>, _) = match self.first_missing(plan, state) {
-            Some(barrier) if barrier < plan.ordered => (state.next..barrier + 1, 0..0),
-            _ => (state.next..plan.named.len() as u32, 0..plan.classes.len() as u32),
+    pub fn candidate_keys(
+        &self,
+        key_table: &KeyTable,
+        state: ObjectState,
+    ) -> impl Iterator<Item = Key> + use<> {
+        let (named, classes): (Range<u32>, _) = match self.first_missing(key_table, state) {
+            Some(barrier) if barrier < key_table.ordered => (state.next..barrier + 1, 0..0),
+            _ => (state.next..key_table.named.len() as u32, 0..key_table.classes.len() as u32),
         };
         named.map(Key::Named).chain(classes.map(Key::OfClass))
     }
 
     /// The moves by a candidate key after which the object can be completed.
-    pub fn moves_by(&mut self, plan: &Plan, state: ObjectState, key: Key) -> Moves {
-        self.moves_skipping(plan, state, key, plan.skipped_by(key), usize::MAX)
+    pub fn moves_by(&mut self, key_table: &KeyTable, state: ObjectState, key: Key) -> Moves {
+        self.moves_skipping(key_table, state, key, key_table.skipped_by(key), usize::MAX)
     }
 
-    pub fn has_moves_by(&mut self, plan: &Plan, state: ObjectState, key: Key) -> bool {
-        !self.moves_skipping(plan, state, key, plan.skipped_by(key), 1).is_empty()
+    pub fn has_moves_by(&mut self, key_table: &KeyTable, state: ObjectState, key: Key) -> bool {
+        !self.moves_skipping(key_table, state, key, key_table.skipped_by(key), 1).is_empty()
     }
 
     /// Up to `limit` such moves, where the named keys before `skipped` can no longer come.
     pub(super) fn moves_skipping(
         &mut self,
-        plan: &Plan,
+        key_table: &KeyTable,
         state: ObjectState,
         key: Key,
         skipped: u32,
@@ -116,8 +128,8 @@ impl Solver<'_> {
     ) -> Moves {
         let value = match key {
             Key::Named(index) if self.has_seen(state, index) => return Moves::new(),
-            Key::Named(index) => plan.named[index as usize].value,
-            Key::OfClass(index) => plan.classes[index as usize].value,
+            Key::Named(index) => key_table.named[index as usize].value,
+            Key::OfClass(index) => key_table.classes[index as usize].value,
         };
         if state.rest == Formula::TRUE {
             let value = self.formulas.resolved(value);
@@ -129,42 +141,48 @@ impl Solver<'_> {
         }
         let mut rest = self.after_members(state.rest, 1);
         if skipped > state.next {
-            rest = self.without_keys(rest, mentions::NAMES, &|name| plan.index[&name] < skipped);
+            rest = self.without_keys(rest, mentions::NAMES, &|name| key_table.index[&name] < skipped);
         }
-        let (mut split, just_seen) = match key {
+        let (mut search, just_seen) = match key {
             Key::Named(index) => {
-                (self.with_named_key(rest, plan.named[index as usize].name, value), Some(index))
+                (self.with_named_key(rest, key_table.named[index as usize].name, value), Some(index))
             }
             Key::OfClass(index) => (self.with_undeclared_key(rest, index as usize, value), None),
         };
-        let after = plan.counted(state, key, skipped);
+        let after = key_table.counted(state, key, skipped);
         let mut moves = Moves::new();
         while moves.len() < limit
-            && let Some(step) = self.next_move(&mut split)
+            && let Some(step) = self.next_move(&mut search)
         {
             moves.extend(
-                self.is_alive(plan, ObjectState { rest: step.rest, ..after }, just_seen).then_some(step),
+                self.is_alive(key_table, ObjectState { rest: step.rest, ..after }, just_seen).then_some(step),
             );
         }
         moves
     }
 
     /// Whether a member with the named key `index` that leaves `rest` does no more than its absence would.
-    pub fn is_idle(&mut self, plan: &Plan, state: ObjectState, index: u32, rest: Formula) -> bool {
-        let Named { name, is_required, .. } = plan.named[index as usize];
+    pub fn is_idle(&mut self, key_table: &KeyTable, state: ObjectState, index: u32, rest: Formula) -> bool {
+        let Named { name, is_required, .. } = key_table.named[index as usize];
         !is_required && rest == self.without_keys(state.rest, mentions::name(name), &|other| other == name)
     }
 
     /// The state after `key` and a value that leaves `rest`.
-    pub fn after_member(&mut self, plan: &Plan, state: ObjectState, key: Key, rest: Formula) -> ObjectState {
-        let mut after = ObjectState { rest, ..plan.counted(state, key, plan.skipped_by(key)) };
+    pub fn after_member(
+        &mut self,
+        key_table: &KeyTable,
+        state: ObjectState,
+        key: Key,
+        rest: Formula,
+    ) -> ObjectState {
+        let mut after = ObjectState { rest, ..key_table.counted(state, key, key_table.skipped_by(key)) };
         match key {
-            Key::Named(index) if index < plan.ordered => after.next = index + 1,
+            Key::Named(index) if index < key_table.ordered => after.next = index + 1,
             Key::Named(index) => {
-                let mut words = SmallVec::<[u64; 8]>::from_slice(&self.memory.key_sets[state.seen]);
+                let mut words = SmallVec::<[u64; 8]>::from_slice(&self.cache.key_sets[state.seen]);
                 words.resize(words.len().max(index as usize / 64 + 1), 0);
                 words[index as usize / 64] |= 1 << (index % 64);
-                after.seen = self.memory.key_sets.intern(&words);
+                after.seen = self.cache.key_sets.intern(&words);
             }
             Key::OfClass(_) => {}
         }
@@ -172,22 +190,23 @@ impl Solver<'_> {
     }
 
     /// The keys of a class that have not come yet.
-    pub fn unused_keys(&mut self, plan: &Plan, state: ObjectState, class: u32) -> Expr {
-        let names = plan.named.iter().map(|named| &self.formulas.texts[named.name]);
-        let named = *self.memory.declared_keys.entry(state.plan).or_insert_with(|| self.exprs.words(names));
+    pub fn unused_keys(&mut self, key_table: &KeyTable, state: ObjectState, class: u32) -> Expr {
+        let names = key_table.named.iter().map(|named| &self.formulas.texts[named.name]);
+        let named =
+            *self.cache.declared_keys.entry(state.key_table).or_insert_with(|| self.exprs.words(names));
         let mut used = SmallVec::<[Expr; 8]>::from_slice(&[named]);
         for block in self.blocks(state.history) {
             let keys = self.kinds(block)[Kind::String as usize];
             used.push(self.every_spelling(Kind::String, keys));
         }
-        let (keys, used) = (plan.classes[class as usize].keys, self.exprs.or(&used));
+        let (keys, used) = (key_table.classes[class as usize].keys, self.exprs.or(&used));
         if used == Expr::NOTHING { keys } else { self.exprs.without(keys, used) }
     }
 
     /// The keys that can help to satisfy `rest`, where the end of the object would not.
-    pub fn needs(&mut self, plan: &Plan, rest: Formula) -> Needs {
+    pub fn needs(&mut self, key_table: &KeyTable, rest: Formula) -> Needs {
         let mut needs = Needs::default();
-        self.add_needs(rest, plan.ordered > 0, &mut needs, &mut FxHashSet::default());
+        self.add_needs(rest, key_table.ordered > 0, &mut needs, &mut FxHashSet::default());
         needs
     }
 
@@ -224,7 +243,7 @@ pub struct Needs {
     pub any_key: bool,
 }
 
-impl Plan {
+impl KeyTable {
     fn skipped_by(&self, key: Key) -> u32 {
         match key {
             Key::Named(index) => index.min(self.ordered),

@@ -32,7 +32,7 @@ type Replace<'f, 'a> = &'f mut dyn FnMut(&mut Solver<'a>, Formula) -> Formula;
 impl<'a> Solver<'a> {
     /// Replaces the atoms that `bits` mentions. Each comes with the sign that it has in `formula` as a whole.
     pub(super) fn rewrite(&mut self, formula: Formula, bits: u64, replace: Replace<'_, 'a>) -> Formula {
-        let walk = self.memory.walks.begin();
+        let walk = self.cache.walks.begin();
         self.rewrite_part(formula, bits, walk, replace)
     }
 
@@ -41,7 +41,7 @@ impl<'a> Solver<'a> {
             return formula;
         }
         let Node::And(operands) = self.formulas.node(formula) else { return replace(self, formula) };
-        if let &mut (done_in, result) = self.memory.walks.result(formula)
+        if let &mut (done_in, result) = self.cache.walks.result(formula)
             && done_in == walk
         {
             return result;
@@ -62,19 +62,19 @@ impl<'a> Solver<'a> {
         });
         let is_same = parts[..] == self.formulas.lists[operands];
         let result = if is_same { formula } else { self.formulas.and(&parts).signed(sign) };
-        *self.memory.walks.result(formula) = (walk, result);
+        *self.cache.walks.result(formula) = (walk, result);
         result
     }
 
     /// The atoms that `bits` mentions, each with its sign, from left to right. Some may come twice.
     pub(super) fn atoms(&mut self, formula: Formula, bits: u64) -> List {
-        let walk = self.memory.walks.begin();
+        let walk = self.cache.walks.begin();
         let (mut atoms, mut unvisited) = (List::new(), List::from_slice(&[formula]));
         while let Some(part) = unvisited.pop() {
             match self.formulas.node(part) {
                 _ if !self.formulas.mentions(part, bits) => {}
                 Node::And(operands) => {
-                    if std::mem::replace(&mut self.memory.walks.result(part).0, walk) != walk {
+                    if std::mem::replace(&mut self.cache.walks.result(part).0, walk) != walk {
                         self.formulas.unpaid_work += 1 + operands.len() / 4;
                         let operands = self.formulas.lists[operands].iter().rev();
                         unvisited.extend(operands.map(|operand| operand.signed(part.is_positive())));

@@ -42,7 +42,7 @@ impl Solver<'_> {
         if formula == Formula::FALSE {
             return Language::of(Expr::NOTHING);
         }
-        if let Some(&known) = self.memory.languages.get(&(formula, kind)) {
+        if let Some(&known) = self.cache.languages.get(&(formula, kind)) {
             return known;
         }
         if !self.spend(4) {
@@ -58,7 +58,7 @@ impl Solver<'_> {
             View::Atom(Node::Numeral(number)) => Language::of(self.numerals(number, formula.is_positive())),
             View::Atom(atom) => Language::of(self.atom_expr(kind, atom, formula.is_positive())),
         };
-        self.memory.languages.insert((formula, kind), language);
+        self.cache.languages.insert((formula, kind), language);
         language
     }
 
@@ -224,7 +224,7 @@ impl Solver<'_> {
 
     /// Every text that stands for one of the values of a [`Node::Listed`].
     pub(super) fn every_spelling(&mut self, kind: Kind, listed: Formula) -> Expr {
-        if let Some(&known) = self.memory.spellings.get(&(listed, kind)) {
+        if let Some(&known) = self.cache.spellings.get(&(listed, kind)) {
             return known;
         }
         let expr = match self.formulas.node(listed) {
@@ -234,7 +234,7 @@ impl Solver<'_> {
             }
             _ => self.expr(kind, listed),
         };
-        self.memory.spellings.insert((listed, kind), expr);
+        self.cache.spellings.insert((listed, kind), expr);
         expr
     }
 

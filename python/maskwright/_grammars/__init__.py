@@ -1,0 +1,1 @@
+"""Grammars as plain data: the notations and combinators, and how they reach the core."""

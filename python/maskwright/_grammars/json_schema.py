@@ -1,0 +1,43 @@
+"""The node of a JSON Schema."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from .._limits import Limits, checked_limits
+from .nodes import Node
+from .schema_text import is_python_type, schema_text
+
+
+class JsonSchema(Node, kind="json_schema"):
+    text: str
+    key_order: str
+    whitespace: str
+    extra_keys: bool
+    # The URIs and texts of the other schemas that `$ref` may name.
+    documents: tuple[tuple[str, str], ...]
+    # The Python type that the schema was made from, if any.
+    python_type: Any = None
+
+
+def schema_node(
+    schema: Any,
+    *,
+    key_order: str = "declared",
+    whitespace: str = "flexible",
+    extra_keys: bool | None = None,
+    documents: Mapping[str, Any] | None = None,
+    limits: Limits | None = None,
+) -> JsonSchema:
+    """What `Grammar.json_schema` makes, but not yet compiled."""
+    if extra_keys not in (None, True, False):
+        raise TypeError(f"extra_keys must be True, False or None, not {extra_keys!r}")
+    is_type = is_python_type(schema)
+    return JsonSchema(
+        schema_text(schema),
+        key_order,
+        whitespace,
+        extra_keys=not is_type if extra_keys is None else bool(extra_keys),
+        documents=tuple((uri, schema_text(other)) for uri, other in documents.items()) if documents else (),
+        python_type=schema if is_type else None,
+        limits=checked_limits(limits),
+    )

@@ -1,0 +1,8 @@
+"""The node of a grammar in Lark's notation."""
+
+from .nodes import Node
+
+
+class Lark(Node, kind="lark"):
+    text: str
+    start: str = "start"

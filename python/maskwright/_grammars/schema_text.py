@@ -1,0 +1,65 @@
+"""Turns whatever stands for a JSON Schema into its text."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from decimal import Decimal
+from enum import Enum
+from typing import Any
+
+from .._errors import GrammarError, LimitError, with_facts
+from .files import read_text
+
+
+def is_python_type(schema: object) -> bool:
+    """Whether `schema` is a class or an annotation, as opposed to a schema or its text."""
+    return not isinstance(schema, str | bytes | bytearray | bool | Mapping | list)
+
+
+def schema_text(schema: Any) -> str:
+    if isinstance(schema, str):
+        return schema
+    if isinstance(schema, bytes | bytearray):
+        return read_text(bytes(schema))
+    if not is_python_type(schema):
+        return _dumps(schema)
+    if schema is None or isinstance(schema, int | float | tuple):
+        raise TypeError(f"a schema must be JSON text, a dict, a bool or a type, not {type(schema).__name__}")
+    return _dumps(_schema_of_type(schema))
+
+
+def _schema_of_type(python_type: Any) -> dict[str, Any]:
+    try:
+        from .schema_types import schema_of_type
+    except ImportError as error:
+        raise ImportError(
+            f"a schema from {python_type!r} needs Pydantic 2: pip install 'maskwright[pydantic]'"
+        ) from error
+    return schema_of_type(python_type)
+
+
+def _dumps(schema: Any) -> str:
+    # `json` cannot write a Decimal as a number, so it goes through as a marked string.
+    mark = ""
+
+    def to_plain(value: Any) -> Any:
+        nonlocal mark
+        if isinstance(value, Decimal):
+            mark = mark or os.urandom(16).hex()
+            return f"{mark}{value}"
+        if isinstance(value, Mapping):
+            return dict(value)
+        if isinstance(value, Enum):
+            return value.value
+        raise TypeError(f"it holds {value!r:.80}, which is not JSON")
+
+    try:
+        text = json.dumps(schema, ensure_ascii=False, default=to_plain)
+    except RecursionError:
+        raise with_facts(
+            LimitError("the schema's nesting passes Python's recursion limit"), limit="nesting"
+        ) from None
+    except (TypeError, ValueError) as error:
+        raise GrammarError(f"the schema cannot be written as JSON: {error}") from None
+    return re.sub(f'"{mark}([^"]*)"', r"\1", text) if mark else text

@@ -1,0 +1,1 @@
+"""`Vocabulary`, and a reader for each kind of tokenizer."""

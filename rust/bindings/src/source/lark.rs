@@ -1,0 +1,9 @@
+//! The node of a grammar in Lark's notation.
+
+use maskwright::GrammarSource;
+use maskwright::lark::Options;
+use pyo3::prelude::*;
+
+pub fn read(node: &Bound<'_, PyAny>) -> PyResult<GrammarSource> {
+    Ok(GrammarSource::Lark { text: field!(node, "text"), options: Options { start: field!(node, "start") } })
+}

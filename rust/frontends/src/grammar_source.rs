@@ -1,0 +1,63 @@
+//! A grammar as the user gave it. It is plain data, and can be compiled any number of times.
+
+use maskwright_grammar::{Builder, Form, LimitExceeded, Limits, Symbol};
+
+use crate::compose::{self, Part};
+use crate::{Error, gbnf, json_schema, lark, regex};
+
+#[derive(Clone, Debug)]
+pub enum GrammarSource {
+    /// Grammars and combinators, of which the last is the whole.
+    Composed(Vec<Part>),
+    /// A pattern in Python's dialect, which the whole text matches.
+    Regex(String),
+    /// llama.cpp's notation.
+    Gbnf(String),
+    /// Lark's notation.
+    Lark { text: String, options: lark::options::Options },
+    /// The JSON texts that satisfy a schema.
+    JsonSchema { text: String, options: json_schema::options::Options },
+}
+
+impl GrammarSource {
+    pub fn compile(&self, limits: Limits) -> Result<Form, Error> {
+        self.compile_for(&[], limits)
+    }
+
+    /// The form for a vocabulary that has `control_tokens` among those that [`Form::markers`] spell.
+    pub fn compile_for(&self, control_tokens: &[&str], limits: Limits) -> Result<Form, Error> {
+        let may_hold_json = matches!(self, Self::JsonSchema { .. } | Self::Composed(_));
+        let mut builder = Builder::new(limits, may_hold_json.then(json_schema::template));
+        builder.control_tokens.extend(control_tokens.iter().map(ToString::to_string));
+        let start = self.lower(&mut builder);
+        // Once the work has run out, any other verdict may be wrong.
+        builder.exprs.work.check()?;
+        builder.finish(start?).ok_or_else(|| Error::Grammar("the grammar matches nothing".into()))
+    }
+
+    pub(crate) fn lower(&self, builder: &mut Builder) -> Result<Symbol, Error> {
+        match self {
+            Self::Composed(parts) => compose::lower(parts, builder),
+            Self::Regex(pattern) => {
+                check_size(pattern, builder.limits)?;
+                regex::lower(pattern, builder)
+            }
+            Self::Gbnf(text) => {
+                check_size(text, builder.limits)?;
+                gbnf::lower(text, builder)
+            }
+            Self::Lark { text, options } => {
+                check_size(text, builder.limits)?;
+                lark::lower(text, options, builder)
+            }
+            Self::JsonSchema { text, options } => json_schema::lower(text, options, builder),
+        }
+    }
+}
+
+pub(crate) fn check_size(source: &str, limits: Limits) -> Result<(), LimitExceeded> {
+    if source.len() > limits.source_size {
+        return Err(LimitExceeded { name: "source_size", value: limits.source_size as u64 });
+    }
+    Ok(())
+}

@@ -1,0 +1,187 @@
+//! What an expression looks like from the distance of one token: the keys under which masks are shared.
+
+use std::hash::{BuildHasher, RandomState};
+use std::sync::LazyLock;
+
+use smallvec::SmallVec;
+use xxhash_rust::xxh3::xxh3_128_with_seed;
+
+use super::{Expr, Exprs, Node, UNBOUNDED};
+use crate::{CharSet, with_stack};
+
+/// Random, so that nobody can prepare two grammars whose fingerprints collide.
+static SEED: LazyLock<u64> = LazyLock::new(|| RandomState::new().hash_one(0));
+
+impl Exprs {
+    /// A hash of `expr`'s structure that is the same in every arena of this process.
+    pub fn fingerprint(&mut self, expr: Expr) -> u128 {
+        if let Some(&known) = self.fingerprints.get(&expr) {
+            return known;
+        }
+        let mut bytes = SmallVec::new();
+        with_stack(|| self.describe(expr, &mut bytes));
+        self.work.spend(1 + bytes.len() / 64);
+        let fingerprint = xxh3_128_with_seed(&bytes, *SEED);
+        self.fingerprints.insert(expr, fingerprint);
+        fingerprint
+    }
+
+    fn describe(&mut self, expr: Expr, out: &mut SmallVec<[u8; 128]>) {
+        let mut write = |exprs: &mut Self, tag: u8, numbers: &[u32], parts: &[Expr]| {
+            out.push(tag);
+            numbers.iter().for_each(|number| out.extend_from_slice(&number.to_le_bytes()));
+            parts.iter().for_each(|&part| out.extend_from_slice(&exprs.fingerprint(part).to_le_bytes()));
+        };
+        let node = self.node(expr);
+        match node {
+            Node::Nothing => write(self, 0, &[], &[]),
+            Node::Empty => write(self, 1, &[], &[]),
+            Node::Concat(head, tail) => write(self, 2, &[], &[head, tail]),
+            Node::Repeat { body, min, max } => write(self, 3, &[min, max], &[body]),
+            Node::Not(body) => write(self, 4, &[], &[body]),
+            Node::Length { body, min, max } => write(self, 5, &[min, max], &[body]),
+            Node::Except { base, words } => write(self, 6, &[], &[base, words]),
+            Node::Quoted(value) => write(self, 7, &[], &[value]),
+            Node::Escaped(value) => write(self, 8, &[], &[value]),
+            Node::Class(edges) => {
+                edges
+                    .indices()
+                    .for_each(|index| write(self, 9, &[self.edges[index].lo, self.edges[index].hi], &[]));
+            }
+            Node::Hex { count, map } | Node::Utf8 { count, map } => {
+                let tag = if matches!(node, Node::Hex { .. }) { 10 } else { 11 };
+                for index in map.indices() {
+                    let edge = self.edges[index];
+                    write(self, tag, &[count.into(), edge.lo, edge.hi], &[edge.to]);
+                }
+            }
+            Node::Or(members) | Node::And(members) => {
+                // Members are ordered by id, which differs between arenas.
+                let mut parts: SmallVec<[u128; 8]> =
+                    members.indices().map(|index| self.fingerprint(self.members[index])).collect();
+                parts.sort_unstable();
+                out.push(if matches!(node, Node::Or(_)) { 12 } else { 13 });
+                parts.iter().for_each(|part| out.extend_from_slice(&part.to_le_bytes()));
+            }
+            Node::Words { list, depth, .. } => {
+                out.push(14);
+                for word in &self.words[list] {
+                    out.extend_from_slice(&self.text[word.text][depth as usize..]);
+                    out.push(0xFF);
+                }
+            }
+            Node::Automaton { index, state } => {
+                let mut description = vec![15];
+                self.automata[index as usize].describe(state, &mut description);
+                out.extend_from_slice(&description);
+            }
+        }
+    }
+
+    /// An expression that has the same prefixes and texts as `expr` up to `max_token_len` characters, with counts
+    /// beyond that dropped, so that the many states of a long count look alike.
+    pub fn clamp(&mut self, expr: Expr, max_token_len: u32) -> Expr {
+        if self.lengths(expr).max <= max_token_len {
+            return expr;
+        }
+        if let Some(&known) = self.clamped.get(&(expr, max_token_len)) {
+            return known;
+        }
+        let clamped = with_stack(|| match self.node(expr) {
+            Node::Concat(head, tail) => {
+                let (head, tail) = (self.clamp(head, max_token_len), self.clamp(tail, max_token_len));
+                self.concat(head, tail)
+            }
+            Node::Or(members) => {
+                let members: SmallVec<[Expr; 8]> =
+                    members.indices().map(|index| self.clamp(self.members[index], max_token_len)).collect();
+                self.or(&members)
+            }
+            Node::Repeat { body, min, max } => {
+                let out_of_sight = max_token_len / self.lengths(body).min.max(1) + 1;
+                let body = self.clamp(body, max_token_len);
+                self.repeat(body, min.min(out_of_sight), if max >= out_of_sight { UNBOUNDED } else { max })
+            }
+            Node::Length { body, min: 0, max }
+                if max > max_token_len && max - max_token_len > self.completion_bound(body) =>
+            {
+                self.clamp(body, max_token_len)
+            }
+            Node::Quoted(value) => {
+                let value = self.clamp(value, max_token_len);
+                self.quoted(value)
+            }
+            Node::Escaped(value) => {
+                let value = self.clamp(value, max_token_len);
+                self.intern(Node::Escaped(value))
+            }
+            _ => expr,
+        });
+        self.clamped.insert((expr, max_token_len), clamped);
+        clamped
+    }
+
+    /// For a JSON string with a few values ruled out: the string without that rule, and those values.
+    pub fn base_and_exclusions(&mut self, expr: Expr) -> Option<(Expr, Expr)> {
+        let Node::Quoted(value) = self.node(expr) else { return None };
+        let Node::Except { base, words } = self.node(value) else { return None };
+        Some((self.quoted(base), self.quoted(words)))
+    }
+
+    /// If `expr` can begin with any run of nearly all characters, as a search does: that loop alone, and a
+    /// state that takes all that `expr` could after such a run. Both are quoted if `expr` is.
+    pub fn opening_search(&mut self, expr: Expr) -> Option<(Expr, Expr)> {
+        let quoted = if let Node::Quoted(value) = self.node(expr) { Some(value) } else { None };
+        let value = quoted.unwrap_or(expr);
+        let members =
+            if let Node::Or(members) = self.node(value) { &self.members[members] } else { &[value][..] };
+        let search = members.iter().find_map(|&member| {
+            let Node::Concat(head, _) = self.node(member) else { return None };
+            let Node::Repeat { body, min: 0, max: UNBOUNDED } = self.node(head) else { return None };
+            let Node::Class(edges) = self.node(body) else { return None };
+            let ascii = self.edges[edges].iter().map(|edge| (edge.hi + 1).min(0x80).saturating_sub(edge.lo));
+            (ascii.sum::<u32>() >= 120).then_some(head)
+        })?;
+        Some(if quoted.is_some() {
+            (self.quoted(search), self.quoted(Expr::ANY_TEXT))
+        } else {
+            (search, Expr::ANY_TEXT)
+        })
+    }
+
+    /// Roughly, the characters of the loops that `expr` can end in. Where what follows `expr` can begin with
+    /// one of them, a token may leave `expr` at nearly any byte.
+    pub fn trailing_loop_characters(&mut self, expr: Expr) -> CharSet {
+        let mut characters = CharSet::default();
+        let mut seen = SmallVec::<[Expr; 16]>::new();
+        let mut unvisited = SmallVec::<[Expr; 16]>::from_slice(&[expr]);
+        while let Some(part) = unvisited.pop() {
+            if seen.len() == 64 {
+                return CharSet::any();
+            }
+            if seen.contains(&part) {
+                continue;
+            }
+            seen.push(part);
+            match self.node(part) {
+                Node::Concat(head, tail) if self.is_nullable(tail) => unvisited.extend([head, tail]),
+                Node::Concat(_, tail) => unvisited.push(tail),
+                Node::Or(members) => unvisited.extend_from_slice(&self.members[members]),
+                Node::Repeat { body, .. } => {
+                    characters = characters.union(&self.first(body));
+                    unvisited.push(body);
+                }
+                Node::Utf8 { map, .. } => unvisited.extend(self.edges[map].iter().map(|edge| edge.to)),
+                Node::And(_)
+                | Node::Not(_)
+                | Node::Length { .. }
+                | Node::Except { .. }
+                | Node::Automaton { .. } => {
+                    return CharSet::any();
+                }
+                _ => {}
+            }
+        }
+        characters
+    }
+}

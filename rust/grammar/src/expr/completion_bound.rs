@@ -1,0 +1,202 @@
+//! How far from its end a terminal can get, when only some characters can be written.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use rustc_hash::FxHashMap;
+
+use super::{Edge, Expr, Exprs, Node, UNBOUNDED};
+use crate::{CharSet, with_stack};
+
+/// There is an ending, but no useful bound on its length.
+const FAR: u32 = UNBOUNDED - 1;
+/// The longest spelling of a character in a JSON string: a surrogate pair.
+const ESCAPE: u32 = 12;
+/// How many states are looked at before a bound is given up.
+const MAX_STATES: usize = 2000;
+
+/// What a vocabulary can write.
+#[derive(Clone, Debug)]
+pub struct Alphabet {
+    /// The characters that can be written anywhere, and that endings are made of.
+    pub(super) writable: CharSet,
+    /// The characters that may turn up at all.
+    occurring: CharSet,
+    /// The letters that stand for themselves in a JSON string.
+    unescaped: CharSet,
+    is_complete: bool,
+    has_escapes: bool,
+}
+
+impl Alphabet {
+    pub fn new(writable: CharSet, occurring: CharSet) -> Self {
+        Self {
+            unescaped: writable.difference(&CharSet::new([(0, 0x1F), (0x22, 0x22), (0x5C, 0x5C)])),
+            is_complete: writable == CharSet::any(),
+            has_escapes: CharSet::of("\\u0123456789abcdef").is_subset(&writable),
+            writable,
+            occurring,
+        }
+    }
+
+    pub fn complete() -> Self {
+        Self::new(CharSet::any(), CharSet::any())
+    }
+
+    /// The bytes of the cheapest way to write a character of `lo..=hi`.
+    fn weight(&self, lo: u32, hi: u32, quoted: bool) -> u32 {
+        let direct = if quoted { &self.unescaped } else { &self.writable };
+        match direct.within(lo, hi).next().and_then(|range| char::from_u32(range.0)) {
+            Some(character) => character.len_utf8() as u32,
+            None if quoted && self.has_escapes => ESCAPE,
+            None => UNBOUNDED,
+        }
+    }
+
+    fn writes_all(&self, quoted: bool) -> bool {
+        self.is_complete || (quoted && self.has_escapes)
+    }
+
+    fn may_enter(&self, edge: &Edge, quoted: bool) -> bool {
+        self.writes_all(quoted) || self.occurring.overlaps(edge.lo, edge.hi)
+    }
+}
+
+/// Sums that stay below [`UNBOUNDED`] unless a term is that.
+fn add(a: u32, b: u32) -> u32 {
+    if a == UNBOUNDED || b == UNBOUNDED { UNBOUNDED } else { a.saturating_add(b).min(FAR) }
+}
+
+fn times(a: u32, count: u32) -> u32 {
+    if a == UNBOUNDED { a } else { a.saturating_mul(count).min(FAR) }
+}
+
+impl Exprs {
+    pub fn set_alphabet(&mut self, alphabet: Alphabet) {
+        self.alphabet = alphabet;
+        self.bounds.clear();
+        self.distances.clear();
+    }
+
+    pub(crate) fn writable(&self) -> &CharSet {
+        &self.alphabet.writable
+    }
+
+    /// An upper bound on the bytes needed to finish `expr` in letters, after any prefix that may turn up.
+    /// [`UNBOUNDED`] if some prefix might have no such ending.
+    pub fn completion_bound(&mut self, expr: Expr) -> u32 {
+        let rest_of_character = 3;
+        add(self.bound(expr, false), rest_of_character)
+    }
+
+    /// `quoted` says that `expr` is the value of a JSON string.
+    fn bound(&mut self, expr: Expr, quoted: bool) -> u32 {
+        if let Some(&known) = self.bounds.get(&(expr, quoted)) {
+            return known;
+        }
+        let bound = with_stack(|| self.measure_bound(expr, quoted));
+        self.bounds.insert((expr, quoted), bound);
+        bound
+    }
+
+    fn measure_bound(&mut self, expr: Expr, quoted: bool) -> u32 {
+        let alphabet = &self.alphabet;
+        match self.node(expr) {
+            Node::Nothing => UNBOUNDED,
+            Node::Empty => 0,
+            Node::Class(edges) => {
+                let weights = self.edges[edges].iter().map(|edge| alphabet.weight(edge.lo, edge.hi, quoted));
+                weights.min().unwrap_or(UNBOUNDED)
+            }
+            Node::Words { .. } => {
+                let weigh = |word| {
+                    let characters = <[u8]>::utf8_chunks(word).flat_map(|chunk| chunk.valid().chars());
+                    characters.map(|c| alphabet.weight(c.into(), c.into(), quoted)).fold(0, add)
+                };
+                self.as_words(expr).and_then(|words| words.iter().map(weigh).max()).unwrap_or(0)
+            }
+            Node::Concat(head, tail) => add(self.bound(head, quoted), self.bound(tail, quoted)),
+            Node::Or(members) => {
+                let bounds =
+                    members.indices().filter_map(|index| self.bound_if_entered(self.members[index], quoted));
+                bounds.max().unwrap_or(UNBOUNDED)
+            }
+            Node::Repeat { body, min, .. } => {
+                let unentered = if min == 0 { 0 } else { UNBOUNDED };
+                self.bound_if_entered(body, quoted).map_or(unentered, |bound| times(bound, min.max(1)))
+            }
+            Node::Except { base: Expr::ANY_TEXT, words } => {
+                times(alphabet.weight(0, u32::MAX, quoted), self.lengths(words).max + 1)
+            }
+            Node::Length { body, min: 0, .. } if alphabet.writes_all(quoted) => {
+                times(self.bound(body, quoted), if quoted { ESCAPE } else { 4 })
+            }
+            Node::Quoted(_) | Node::Escaped(_) | Node::Hex { .. }
+                if !alphabet.writable.contains('"')
+                    || (!alphabet.has_escapes && alphabet.occurring.contains('\\')) =>
+            {
+                UNBOUNDED
+            }
+            Node::Quoted(value) | Node::Escaped(value) => add(self.bound(value, true), ESCAPE),
+            Node::Hex { count, map } | Node::Utf8 { count, map } => {
+                let bounds = map.indices().map(|index| self.bound(self.edges[index].to, quoted));
+                add(bounds.max().unwrap_or(0), count.into())
+            }
+            Node::And(_)
+            | Node::Not(_)
+            | Node::Length { .. }
+            | Node::Except { .. }
+            | Node::Automaton { .. } => {
+                let longest = times(ESCAPE, self.lengths(expr).max);
+                let too_large = if alphabet.writes_all(quoted) { longest } else { UNBOUNDED };
+                self.explore_bounds(expr, quoted, too_large)
+            }
+        }
+    }
+
+    /// `None` if no text that may turn up begins as `expr` does.
+    fn bound_if_entered(&mut self, expr: Expr, quoted: bool) -> Option<u32> {
+        let entered = self.alphabet.writes_all(quoted) || self.is_nullable(expr) || {
+            let edges = self.edge_span(expr);
+            self.edges[edges].iter().any(|edge| self.alphabet.may_enter(edge, quoted))
+        };
+        entered.then(|| self.bound(expr, quoted))
+    }
+
+    /// The greatest distance to acceptance among the states within reach, which then serves for them all.
+    fn explore_bounds(&mut self, start: Expr, quoted: bool, too_large: u32) -> u32 {
+        let mut states = vec![start];
+        // By state: the edges into it, each as its source and weight.
+        let mut entering = FxHashMap::from_iter([(start, Vec::new())]);
+        let mut visited = 0;
+        while let Some(&state) = states.get(visited).filter(|_| states.len() <= MAX_STATES) {
+            let edges = self.edge_span(state);
+            for edge in self.edges[edges].iter().filter(|edge| self.alphabet.may_enter(edge, quoted)) {
+                let sources = entering.entry(edge.to).or_insert_with(|| {
+                    states.push(edge.to);
+                    Vec::new()
+                });
+                sources.push((state, self.alphabet.weight(edge.lo, edge.hi, quoted)));
+            }
+            visited += 1;
+        }
+        let mut longest = too_large;
+        if visited == states.len() {
+            let accepting = states.iter().filter(|&&state| self.is_nullable(state));
+            let mut frontier: BinaryHeap<_> = accepting.map(|&state| (Reverse(0), state)).collect();
+            while let Some((Reverse(distance), state)) = frontier.pop() {
+                if let Some(sources) = entering.remove(&state) {
+                    longest = distance;
+                    frontier.extend(
+                        sources.iter().map(|&(source, weight)| (Reverse(add(distance, weight)), source)),
+                    );
+                }
+            }
+            longest = if entering.is_empty() { longest } else { UNBOUNDED };
+        }
+        for state in states {
+            self.bounds.entry((state, quoted)).or_insert(longest);
+        }
+        longest
+    }
+}

@@ -1,0 +1,172 @@
+"""Absurd input works, or costs one error that names a limit."""
+
+import contextlib
+import os
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import maskwright as mw
+from support.harness import allowed_by
+from support.hostile import CASES, CUBIC, VOCABULARY_CASES, gbnf, lark, schema
+from support.texts import BYTES
+
+# Less than any platform gives a thread. musl's default is the smallest.
+SMALL_STACK = 128 << 10
+ENDLESS = "[ab]*a[ab]{200}(?<=ab)"
+BRANCHES = [
+    {"type": "object", "patternProperties": {"^a": {"multipleOf": 3}}, "minProperties": 2},
+    {"type": "array", "items": {"enum": ["a", 1e30, 2]}, "uniqueItems": True, "minItems": 2},
+    {"type": "string", "pattern": "b", "not": {"const": "b"}, "maxLength": 5},
+]
+INTERRUPTED = [
+    *(schema(branch) for branch in [*BRANCHES, {"oneOf": BRANCHES}]),
+    gbnf('root ::= ("(" root ")" | !<[0-96]> | [0-9]{2,3})+'),
+    lark('start: (NAME | "[" start "]")+\nNAME: /[a-z]+\\b/\n%ignore " "'),
+]
+
+
+def on_a_small_stack(function):
+    previous = threading.stack_size(SMALL_STACK)
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(function).result()
+    finally:
+        threading.stack_size(previous)
+
+
+@contextlib.contextmanager
+def changed_limits(**changes):
+    previous = mw.set_limits(**changes)
+    try:
+        yield
+    finally:
+        mw.set_limits(**previous)
+
+
+def outcome_of(case):
+    return pytest.raises(mw.LimitError, match=case.limit) if case.limit else contextlib.nullcontext()
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_hostile_case_works_or_names_its_limit(name):
+    case = CASES[name]
+    with outcome_of(case):
+        assert on_a_small_stack(lambda: list(case.steps(BYTES, str.encode)))
+    assert mw.Matcher(mw.Grammar.regex("ab?"), BYTES).validate(b"abb") == 2
+
+
+@pytest.mark.parametrize("name", VOCABULARY_CASES)
+def test_the_work_on_the_vocabulary_counts_against_a_step(name, llama3, llama3_encoding):
+    case = VOCABULARY_CASES[name]
+    with outcome_of(case):
+        assert list(case.steps(llama3, llama3_encoding.encode))
+    allowed = allowed_by(mw.Matcher(mw.Grammar.regex("ab?"), llama3), llama3)
+    assert {llama3[token] for token in allowed} == {b"a", b"ab"}
+
+
+@pytest.mark.parametrize(
+    ("limit", "value"), [("source_size", 10), ("nesting", 2), ("compile_work", 5), ("step_work", 0)]
+)
+def test_a_limit_holds_for_the_grammars_made_under_it(limit, value):
+    source = 'root ::= ((("a" root "b")))?'
+    earlier = mw.Grammar.gbnf(source)
+    with changed_limits(**{limit: value}):
+        with pytest.raises(mw.LimitError, match=f"{limit} = {value};"):
+            mw.Grammar.gbnf(source).matches("ab")
+        assert earlier.matches("ab")
+    assert mw.Grammar.gbnf(source).matches("ab")
+
+
+def masks_along(make, max_tokens, masks):
+    matcher = mw.Matcher(make(), BYTES, max_tokens=max_tokens)
+    for step in range(12):
+        masks.append(allowed := sorted(allowed_by(matcher, BYTES)))
+        matcher.accept(allowed[step * 37 % len(allowed)])
+
+
+@pytest.mark.parametrize("limit", ["compile_work", "step_work"])
+@pytest.mark.parametrize("max_tokens", [None, 60])
+@pytest.mark.parametrize("make", INTERRUPTED)
+def test_wherever_the_work_runs_out_no_mask_is_wrong(make, max_tokens, limit):
+    masks_along(make, max_tokens, expected := [])
+    for value in sorted({round(1.1**power) + start for power in range(110) for start in (0, 1000)}):
+        masks = []
+        with changed_limits(**{limit: value}), contextlib.suppress(mw.LimitError):
+            masks_along(make, max_tokens, masks)
+        assert masks == expected[: len(masks)], value
+
+
+def test_a_call_of_many_steps_is_bounded_as_a_whole():
+    with changed_limits(step_work=100_000):
+        grammar = mw.Grammar.gbnf(CUBIC)
+    matcher, accepted = mw.Matcher(grammar, BYTES), 0
+    with contextlib.suppress(mw.LimitError):
+        while matcher.accept(ord("a")):
+            accepted += 1
+    # Each of these steps has kept within the limit. The matcher must take them again after its error.
+    text = "a" * (accepted - 1)
+    for call in (
+        grammar.matches,
+        lambda text: mw.Matcher(grammar, BYTES, prefix=text),
+        lambda _: matcher.captures,
+    ):
+        with pytest.raises(mw.LimitError, match="step_work"):
+            call(text)
+    matcher.rollback(accepted - 5)
+    assert matcher.validate(b"bbbbb") == 4
+
+
+@pytest.mark.parametrize(
+    ("changes", "error"),
+    [({"states": 1}, TypeError), ({"step_work": -1}, ValueError), ({"step_work": 1.5}, ValueError)],
+)
+def test_a_wrong_limit_changes_none(changes, error):
+    before = mw.set_limits()
+    with pytest.raises(error, match=next(iter(changes))):
+        mw.set_limits(nesting=3, **changes)
+    assert mw.set_limits() == before
+
+
+@pytest.mark.parametrize("token", [-1, 257, 2**32, 2**70])
+def test_a_token_outside_the_vocabulary_changes_nothing(token):
+    matcher = mw.Matcher(mw.Grammar.regex("ab"), BYTES)
+    with pytest.raises(ValueError, match="outside the vocabulary"):
+        matcher.accept(token)
+    with pytest.raises(ValueError, match="outside the vocabulary"):
+        matcher.validate([ord("a"), token])
+    assert matcher.validate([*b"ab", 256]) == 3
+
+
+def compile_until_a_signal(handler):
+    """Unless the handler stops it, the compile ends much later, with a `LimitError`."""
+    previous = signal.signal(signal.SIGVTALRM, handler)
+    try:
+        with changed_limits(compile_work=200_000_000):
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0.05)
+            mw.Grammar.regex(ENDLESS)
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, previous)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs setitimer")
+def test_ctrl_c_stops_a_compile():
+    with pytest.raises(KeyboardInterrupt) as raised:
+        compile_until_a_signal(signal.default_int_handler)
+    assert raised.value.__context__ is None
+    assert mw.Grammar.regex("[ab]*a[ab]{8}(?<=ab)").matches("a" * 8 + "b")
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_signal_handler_may_compile_and_fork_during_a_compile():
+    def handler(_signal, _frame):
+        if not (child := os.fork()):
+            os._exit(7 if mw.Grammar.regex("a+").matches("aa") else 1)
+        raise TimeoutError(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+
+    with pytest.raises(TimeoutError, match="7"):
+        compile_until_a_signal(handler)
