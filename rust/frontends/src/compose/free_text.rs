@@ -105,7 +105,7 @@ fn lower_pattern(pattern: Option<&str>, builder: &mut Builder) -> Result<Option<
     Ok(pattern.map(|pattern| regex::lower(pattern, builder)).transpose()?.and_then(Symbol::terminal))
 }
 
-fn holding_none(phrases: &[&str], exprs: &mut Exprs) -> Expr {
+pub(crate) fn holding_none(phrases: &[&str], exprs: &mut Exprs) -> Expr {
     let phrases = exprs.words(phrases);
     let holding = exprs.sequence(&[Expr::ANY_TEXT, phrases, Expr::ANY_TEXT]);
     exprs.not(holding)
@@ -113,7 +113,7 @@ fn holding_none(phrases: &[&str], exprs: &mut Exprs) -> Expr {
 
 /// Pairs of a body and a stop such that no stop ends sooner in their texts, and none that ends with them
 /// begins sooner.
-fn bodies_and_stops(words: &[&str], pattern: Expr, exprs: &mut Exprs) -> Vec<(Expr, Expr)> {
+pub(crate) fn bodies_and_stops(words: &[&str], pattern: Expr, exprs: &mut Exprs) -> Vec<(Expr, Expr)> {
     let literal = exprs.words(words);
     let any_stop = exprs.or(&[literal, pattern]);
     let stop_first = exprs.first(any_stop);

@@ -4,10 +4,10 @@
 //! needs recursion. A part comes after those that it holds, except that a rule may come before its body;
 //! the last part is the whole.
 
-mod free_text;
+pub(crate) mod free_text;
 mod lowering;
-mod marker;
-mod substring;
+pub(crate) mod marker;
+pub(crate) mod substring;
 mod warnings;
 
 use std::sync::Arc;
@@ -69,7 +69,12 @@ fn least_fixed_point(parts: &[Part], needed: impl Fn(usize, &Part) -> usize) -> 
     )
 }
 
-fn capture(body: Symbol, name: &str, append: bool, builder: &mut Builder) -> Result<Symbol, Error> {
+pub(crate) fn capture(
+    body: Symbol,
+    name: &str,
+    append: bool,
+    builder: &mut Builder,
+) -> Result<Symbol, Error> {
     builder.capture(body, name, append).ok_or_else(|| {
         Error::Grammar(format!("{name:?} is captured both as a list and as one text; use two names").into())
     })
