@@ -18,12 +18,11 @@ from ._grammars.grammar import Grammar
 from ._hosts import llama_guard
 from ._hosts.masker import Masker
 from ._hosts.rows import Rows
-from ._native import Matcher
+from ._masks.arrays import apply_over_bans, eos_mask
+from ._native import Follower, Matcher
 from ._vocabularies.vocabulary import Vocabulary
 
 __all__ = ["LogitsProcessor", "Sampler"]
-
-_LOWEST = float(np.finfo(np.float32).min)
 
 
 class LogitsProcessor(llama_guard.Hook):
@@ -39,24 +38,21 @@ class LogitsProcessor(llama_guard.Hook):
         self._refuse_draft_model()
         self._rows = Rows([grammar], vocabulary, max_tokens)
         self._masker = Masker(vocabulary)
-        self._matcher: Matcher | None = None
+        self._only_eos = eos_mask(vocabulary)
+        self._follower: Follower | None = None
         self._is_first_step = False
         llama_guard.install(llm, vocabulary)
 
     def __call__(self, input_ids: NDArray[np.intc], scores: NDArray[np.single]) -> NDArray[np.single]:
         try:
             self._refuse_draft_model()
-            (row,) = self._rows.follow(
-                np.asarray(input_ids, np.intc)[None], may_rewind=not self._is_first_step
-            )
+            rows = self._rows.follow(np.asarray(input_ids, np.intc)[None], may_rewind=not self._is_first_step)
             self._is_first_step = False
-            self._matcher = row.matcher if row.is_open else None
-            if not (row.is_open or row.matcher.finished):
-                raise _overruled(int(input_ids[row.accepted]))
-            self._masker.apply([self._matcher], scores[None], _LOWEST)
+            self._follower = _checked(rows[0])
+            self._masker.apply(rows, scores)
         except BaseException:
             # Called from a model that has no guard, the error is swallowed. Generation must still end.
-            self._masker.force_eos(scores)
+            apply_over_bans(scores, self._only_eos)
             raise
         return scores
 
@@ -67,7 +63,7 @@ class LogitsProcessor(llama_guard.Hook):
     @property
     def steered(self) -> bool:
         """Whether `max_tokens` narrowed the model's choices in the last call."""
-        return self._matcher is not None and self._matcher.steered
+        return self._follower is not None and self._follower.matcher.steered
 
     def reset(self) -> None:
         """Forgets the last call. A prompt that extends its tokens would otherwise continue its text."""
@@ -77,11 +73,11 @@ class LogitsProcessor(llama_guard.Hook):
         self._is_first_step = True
 
     def _commit(self, token: int) -> None:
-        if self._matcher is not None:
-            # A fork, since the row will accept the token itself when the next step shows it.
-            self._matcher = self._matcher.fork()
-            if not self._matcher.accept(token):
-                raise _overruled(token)
+        if self._follower is not None:
+            # A fork, since the row will take the token itself when the next step shows it.
+            self._follower = self._follower.fork()
+            self._follower.extend([token])
+            _checked(self._follower)
 
     def _refuse_draft_model(self) -> None:
         if self._llm.draft_model is not None:
@@ -99,39 +95,45 @@ class Sampler(llama_guard.HookFactory):
     def __init__(self, grammar: Grammar, llm: Llama, *, max_tokens: int | None = None) -> None:
         vocabulary = Vocabulary.from_llama_cpp(llm)
         self._llm = llm
-        self._start = self._latest = Matcher(grammar, vocabulary, max_tokens=max_tokens)
+        self._start = Matcher(grammar, vocabulary, max_tokens=max_tokens)
+        self._latest = Follower(self._start)
         self._masker = Masker(vocabulary)
         llama_guard.install(llm, vocabulary)
 
     @property
     def steered(self) -> bool:
         """Whether `max_tokens` narrowed the model's choices in the last call."""
-        return self._latest.steered
+        return self._latest.matcher.steered
 
     def _new_hook(self) -> llama_guard.Hook:
-        self._latest = self._start.fork()
+        self._latest = Follower(self._start)
         return _SamplerHook(self._llm, self._latest, self._masker)
 
 
 class _SamplerHook(llama_guard.Hook):
     """One call's text under a `Sampler`."""
 
-    def __init__(self, llm: Llama, matcher: Matcher, masker: Masker) -> None:
+    def __init__(self, llm: Llama, follower: Follower, masker: Masker) -> None:
         self._llm = llm
-        self._matcher = matcher
+        self._follower = follower
         self._masker = masker
 
     def __call__(self, input_ids: NDArray[np.intc], scores: NDArray[np.single]) -> NDArray[np.single]:
-        self._masker.apply([None if self._matcher.finished else self._matcher], scores[None], _LOWEST)
+        self._masker.apply([self._follower], scores)
         return scores
 
     def _commit(self, token: int) -> None:
-        if not (self._matcher.finished or self._matcher.accept(token)):
-            raise _overruled(token)
+        self._follower.extend([token])
+        _checked(self._follower)
 
 
-def _overruled(token: int) -> Error:
-    return Error(
-        f"token {token} was generated although the grammar forbids it; "
-        "no logits processor that comes later may raise a score of -inf"
-    )
+def _checked(follower: Follower) -> Follower:
+    """Raises unless the grammar has accepted every token up to EOS."""
+    if follower.error:
+        raise follower.error
+    if not (follower.is_open or follower.matcher.finished):
+        raise Error(
+            f"token {follower.tokens[follower.accepted]} was generated although the grammar forbids it; "
+            "no logits processor that comes later may raise a score of -inf"
+        )
+    return follower

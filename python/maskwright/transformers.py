@@ -64,8 +64,7 @@ class LogitsProcessor(transformers.LogitsProcessor):
         rows = self._rows.follow(input_ids.to("cpu", torch.int64).numpy())
         # The caller keeps `scores`: as `output_logits`, and from one prompt lookup to the next.
         masked = scores.clone()
-        matchers = [row.matcher if row.is_open else None for row in rows]
-        self._masker.apply(matchers, masked, torch.finfo(scores.dtype).min)
+        self._masker.apply(rows, masked)
         return masked
 
     def complete(self, output: Any) -> list[bool]:

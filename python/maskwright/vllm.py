@@ -20,7 +20,7 @@ except ModuleNotFoundError as error:
 from ._errors import Error, GrammarError, VocabularyError
 from ._hosts.servers import read_vocabulary
 from ._hosts.vllm_requests import Request, grammar_of
-from ._masks.arrays import allow_only_eos, new_mask
+from ._masks.arrays import eos_mask, new_mask
 from ._masks.devices import apply_over_bans
 from ._native import Matcher, fill_draft_masks
 from ._vocabularies.vocabulary import Vocabulary
@@ -149,14 +149,14 @@ class LogitsProcessor(*_interfaces()):  # type: ignore[misc]
         for request, draft in drafts.items():
             start, end = end, end + len(draft) + 1
             if request.matcher is None:
-                allow_only_eos(mask[start:end], self._vocabulary)
+                mask[start:end] = eos_mask(self._vocabulary)
 
         if len(rows) == len(logits):
-            apply_over_bans(logits, mask, -torch.inf)
+            apply_over_bans(logits, mask)
         else:
             indices = torch.tensor(rows, device=logits.device)
             constrained = logits[indices]
-            apply_over_bans(constrained, mask, -torch.inf)
+            apply_over_bans(constrained, mask)
             logits[indices] = constrained
 
 

@@ -154,7 +154,7 @@ def test_error_in_the_hook_ends_generation_and_reaches_the_caller(error, stream,
             raise error
 
     options = constrain()
-    monkeypatch.setattr(masker, "apply_mask", fail_at_third_step)
+    monkeypatch.setattr(masker, "apply_over_bans", fail_at_third_step)
     with pytest.raises(type(error)):
         list(llm(PROMPT, stream=stream, **options))
     assert len(steps) == 3

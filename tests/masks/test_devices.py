@@ -92,7 +92,7 @@ def test_masking_never_waits_for_the_gpu(place):
     torch.cuda.set_sync_debug_mode("error")
     try:
         mw.apply_mask(logits, mask)
-        devices.apply_over_bans(logits, mask, -torch.inf)
+        devices.apply_over_bans(logits, mask)
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert (logits.isfinite().cpu().numpy() == allowed).all()
@@ -162,7 +162,7 @@ def test_a_mask_of_any_layout_is_copied_for_the_device():
 def test_bans_are_lifted_only_where_they_leave_no_choice():
     lowest = torch.finfo(torch.float32).min
     logits = torch.tensor([[1, -torch.inf, 3, 4], [lowest, -torch.inf, 3, 4]])
-    devices.apply_over_bans(logits, np.array([[0b0011], [0b0011]], np.int32), lowest)
+    devices.apply_over_bans(logits, np.array([[0b0011], [0b0011]], np.int32))
     assert logits.tolist() == [[1, -np.inf, -np.inf, -np.inf], [0, 0, -np.inf, -np.inf]]
 
 

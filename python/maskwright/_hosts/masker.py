@@ -1,84 +1,157 @@
-"""Masks one step's logits."""
+"""Masks one step's logits, for every host."""
 
-import warnings
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from .._errors import VocabularyError
-from .._masks.arrays import allow_only_eos, apply_mask, new_mask
-from .._native import Matcher, fill_masks
-from .._vocabularies.vocabulary import Vocabulary
+from .._errors import Error, VocabularyError, warn
+from .._masks.arrays import apply_over_bans, eos_mask, new_mask
+from .._native import Follower, Matcher, fill_draft_masks, fill_masks
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from .._vocabularies.vocabulary import Vocabulary
+
+Row = Follower | Matcher | None
+Drafts = Sequence[Sequence[int]] | None
 
 
 class Masker:
-    """Holds the mask between steps, and sees to it that every row keeps a token to choose."""
+    """Masks the logits of a batch, and sees to it that every row keeps a token to choose.
 
-    def __init__(self, vocabulary: Vocabulary) -> None:
+    A row is a `Follower`, a `Matcher`, or `None` for a sequence without a grammar. A follower that is not
+    open, because it has finished, failed or met a refused token, may only end. A masker serves one thread.
+
+    >>> import numpy as np
+    >>> vocabulary = mw.Vocabulary([b"a", b"b", None], eos=[2])
+    >>> logits = np.ones(3)
+    >>> mw.hosts.Masker(vocabulary).apply([mw.Matcher(mw.Grammar.regex("b"), vocabulary)], logits)
+    >>> logits.tolist()
+    [-inf, 1.0, -inf]
+
+    Args:
+        vocabulary: The vocabulary of the rows.
+        on_error: What becomes of a row that fails, as when it passes a limit. `"raise"` raises its error.
+            `"end"` is for servers: the row may only end, its error is left in `Follower.error`, and the
+            other rows go on.
+    """
+
+    __module__ = "maskwright.hosts"
+
+    def __init__(self, vocabulary: Vocabulary, on_error: Literal["raise", "end"] = "raise") -> None:
+        if on_error not in ("raise", "end"):
+            raise ValueError(f'on_error must be "raise" or "end", not {on_error!r}')
         self._vocabulary = vocabulary
-        self._mask = new_mask(1, vocabulary)
+        self._size = len(vocabulary)
+        self._raises = on_error == "raise"
+        self._memory = self._mask = new_mask(1, vocabulary)
+        self._only_eos = eos_mask(vocabulary)[0]
         self._has_warned = False
 
-    def apply(self, matchers: Sequence[Matcher | None], scores: Any, lowest: float) -> None:
-        """Masks the 2-D `scores` in place. A row without a matcher may only end.
+    def fill(self, rows: Sequence[Row], drafts: Drafts = None, *, out: Any = None) -> NDArray[np.int32]:
+        """Return the rows' packed mask, for a host that applies masks itself.
 
-        Earlier processors ban a token by giving it `lowest` or less.
+        Args:
+            rows: The sequences.
+            drafts: Speculative tokens for each row, which then takes `len(draft) + 1` rows of the mask.
+            out: A NumPy mask to fill. Without it, the mask is overwritten by the next call.
         """
-        if len(self._mask) != len(matchers):
-            self._mask = new_mask(len(matchers), self._vocabulary)
-        fill_masks(matchers, self._mask)
-        for row, matcher in enumerate(matchers):
-            if matcher is None:
-                allow_only_eos(self._mask[row], self._vocabulary)
-        if scores.shape[1] < len(self._vocabulary):
-            self._check_covered(scores.shape[1])
-        if not getattr(scores, "is_cpu", True):
-            from .._masks.devices import apply_over_bans
+        count = len(rows) if drafts is None else len(rows) + sum(map(len, drafts))
+        mask: NDArray[np.int32] = self._mask_of(count) if out is None else out
+        matchers, closed = [], []
+        for index, row in enumerate(rows):
+            if type(row) is not Follower:
+                matchers.append(row)
+            elif row.is_open:
+                matchers.append(row.matcher)
+            elif row.error and self._raises:
+                raise row.error
+            else:
+                matchers.append(None)
+                closed.append(index)
+        try:
+            if drafts is None:
+                fill_masks(matchers, mask)
+            else:
+                fill_draft_masks(matchers, drafts, mask)
+        except Error as error:
+            if self._raises:
+                raise
+            for index, (row, result) in enumerate(zip(rows, error.results, strict=True)):
+                if isinstance(result, Exception):
+                    closed.append(index)
+                    if isinstance(row, Follower):
+                        row.error = result
+        if closed:
+            places = closed if drafts is None else np.isin(_owners(rows, drafts), closed).nonzero()[0]
+            mask[places] = 0
+            mask[places, : len(self._only_eos)] = self._only_eos
+        return mask
 
-            apply_over_bans(scores, self._mask, lowest)
+    def apply(self, rows: Sequence[Row], logits: Any, drafts: Drafts = None) -> None:
+        """Mask `logits` in place, wherever they lie. Those of a `None` row are left alone.
+
+        Where earlier processors have banned every token that a grammar allows, the grammar wins, and its
+        tokens are equally likely.
+
+        Args:
+            rows: The sequences.
+            logits: What `apply_mask` takes.
+            drafts: As in `fill`.
+        """
+        if logits.ndim == 1:
+            logits = logits[None]
+        if None in rows:
+            self._apply_to_constrained(rows, logits, drafts)
             return
-        apply_mask(scores, self._mask)
+        mask = self.fill(rows, drafts)
+        if logits.shape[1] < self._size:
+            self._check_covered(mask, logits.shape[1])
+        if (overruled := apply_over_bans(logits, mask)) and drafts is None:
+            self._warn_of_bans([rows[index] for index in overruled])
 
-        for row, score in enumerate(self._score_of_an_allowed_token(scores)):
-            if score <= lowest and scores[row].max() <= lowest:
-                scores[row] = 0
-                apply_mask(scores[row], self._mask[row])
-                if matchers[row] is not None:
-                    self._warn_once()
+    def _apply_to_constrained(self, rows: Sequence[Row], logits: Any, drafts: Drafts) -> None:
+        owners = _owners(rows, drafts)
+        if len(owners) != len(logits):
+            raise ValueError(f"the rows need {len(owners)} row(s) of logits, but there are {len(logits)}")
+        if kept := [index for index, row in enumerate(rows) if row is not None]:
+            places = [place for place, owner in enumerate(owners) if rows[owner] is not None]
+            part = logits[places]
+            self.apply([rows[index] for index in kept], part, drafts and [drafts[index] for index in kept])
+            logits[places] = part
 
-    def force_eos(self, scores: Any) -> None:
-        """Leaves the 1-D `scores` no choice but to end."""
-        scores[:] = -np.inf
-        scores[[token for token in self._vocabulary.eos if token < len(scores)]] = 0
+    def _mask_of(self, count: int) -> NDArray[np.int32]:
+        if len(self._mask) != count:
+            if len(self._memory) < count:
+                self._memory = new_mask(count, self._vocabulary)
+            self._mask = self._memory[:count]
+        return self._mask
 
-    def _score_of_an_allowed_token(self, scores: Any) -> Sequence[float]:
-        """One for each row. It nearly always shows that the row is not empty, and spares a scan."""
-        words, last = self._mask.view(np.uint32), scores.shape[1] - 1
-        tokens = [
-            min(32 * word + words.item(row, word).bit_length() - 1, last)
-            for row, word in enumerate(words.argmax(1).tolist())
-        ]
-        # Indexing by lists is slow for one row, but quick for many.
-        if len(tokens) == 1:
-            return [scores[0, tokens[0]].item()]
-        return list(scores[list(range(len(tokens))), tokens].tolist())
-
-    def _check_covered(self, columns: int) -> None:
+    def _check_covered(self, mask: NDArray[np.int32], columns: int) -> None:
         whole, bits = divmod(columns, 32)
-        words = self._mask.view(np.uint32)
+        words = mask.view(np.uint32)
         if not (words[:, :whole].any(axis=1) | (words[:, whole] % (1 << bits) != 0)).all():
             raise VocabularyError(
                 f"the grammar needs a token that the model's {columns} logits do not cover; "
-                f"the tokenizer has {len(self._vocabulary)} tokens"
+                f"the tokenizer has {self._size} tokens"
             )
 
-    def _warn_once(self) -> None:
-        if not self._has_warned:
+    def _warn_of_bans(self, rows: Sequence[Row]) -> None:
+        if not self._has_warned and any(not isinstance(row, Follower) or row.is_open for row in rows):
             self._has_warned = True
-            warnings.warn(
+            warn(
                 "earlier logits processors (min_new_tokens, no_repeat_ngram_size, a bias, ...) banned every "
                 "token that the grammar allows; the grammar wins, and its tokens are equally likely there",
                 RuntimeWarning,
-                stacklevel=4,
             )
+
+
+def _owners(rows: Sequence[Row], drafts: Drafts) -> list[int]:
+    """For each row of the mask, the index of its sequence."""
+    if drafts is None:
+        return list(range(len(rows)))
+    return [index for index, draft in enumerate(drafts) for _ in range(len(draft) + 1)]

@@ -21,7 +21,7 @@ from sglang.srt.server_args import add_grammar_backend_choices
 
 from .._errors import Error
 from .._grammars.grammar import Grammar
-from .._masks.arrays import allow_only_eos, apply_mask, new_mask
+from .._masks.arrays import apply_mask, eos_mask, new_mask
 from .._native import Matcher, fill_masks
 from .._vocabularies.vocabulary import Vocabulary
 from .servers import read_vocabulary
@@ -220,4 +220,4 @@ class RequestGrammar(_MaskHandling, BaseGrammarObject):  # type: ignore[misc]
 
     def _fail(self, error: Exception, row: Any) -> None:
         self._failure = error
-        allow_only_eos(row, self._vocabulary)
+        row[:] = eos_mask(self._vocabulary)[0]

@@ -6,9 +6,9 @@ import functools
 import importlib
 import operator
 import sys
-from collections.abc import Sized
+from collections.abc import Callable, Sized
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, TypeGuard
+from typing import TYPE_CHECKING, Any, TypeGuard, TypeVar
 
 import numpy as np
 
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from .._vocabularies.vocabulary import Vocabulary
+
+_T = TypeVar("_T")
 
 _WORD_BITS = 32
 _WORD_BYTES = 4
@@ -51,10 +53,21 @@ def apply_mask(logits: NDArray[Any] | torch.Tensor, mask: NDArray[Any] | torch.T
     `logits` is a NumPy array or a torch tensor on any device, of any float type and any strides. It has one
     row for each row of `mask`; a 1-D array is one row. Columns past the vocabulary are forbidden.
     """
-    if _is_tensor(logits):
-        _apply_to_tensor(logits, mask)
+    if _needs_torch(logits):
+        _device_module().apply_on_device(logits, mask)
     else:
-        _native.apply_mask(logits, mask)
+        _call_kernel(_native.apply_mask, logits, mask)
+
+
+def apply_over_bans(logits: Any, mask: NDArray[np.int32] | torch.Tensor) -> list[int]:
+    """Like `apply_mask` for 2-D logits, but where all allowed tokens are banned they become equally likely.
+
+    Returns those rows, as far as it can tell without waiting for a device.
+    """
+    if _needs_torch(logits):
+        _device_module().apply_over_bans(logits, mask)
+        return []
+    return _call_kernel(_native.apply_over_bans, logits, mask)
 
 
 def allowed_by(matcher: _native.Matcher, vocabulary: Vocabulary) -> NDArray[np.bool_]:
@@ -65,12 +78,14 @@ def allowed_by(matcher: _native.Matcher, vocabulary: Vocabulary) -> NDArray[np.b
     return bits.view(np.bool_)
 
 
-def allow_only_eos(rows: NDArray[np.int32], vocabulary: Vocabulary) -> None:
-    """For a sequence that has ended or failed. A row that allows nothing would stop the host's sampler."""
-    words = rows.view(np.uint32)
-    words[...] = 0
+def eos_mask(vocabulary: Vocabulary) -> NDArray[np.int32]:
+    """The row of a sequence that has ended or failed. An empty row would stop the host's sampler."""
+    mask = new_mask(1, vocabulary)
+    words = mask[0].view(np.uint32)
+    words[:] = 0
     for token in vocabulary.eos:
-        words[..., token >> 5] |= np.uint32(1 << (token & 31))
+        words[token >> 5] |= np.uint32(1 << (token & 31))
+    return mask
 
 
 def _is_tensor(value: object) -> TypeGuard[torch.Tensor]:
@@ -79,16 +94,15 @@ def _is_tensor(value: object) -> TypeGuard[torch.Tensor]:
     return torch is not None and isinstance(value, torch.Tensor)
 
 
-def _apply_to_tensor(logits: torch.Tensor, mask: Any) -> None:
-    if not logits.is_cpu or logits.requires_grad:
-        _device_module().apply_on_device(logits, mask)
-        return
-    import torch
+def _needs_torch(logits: object) -> bool:
+    return _is_tensor(logits) and (not logits.is_cpu or logits.requires_grad)
 
-    if logits.dtype is torch.bfloat16:
-        _native.apply_mask(logits.view(torch.float16), mask, bfloat16=True)
-    else:
-        _native.apply_mask(logits, mask)
+
+def _call_kernel(kernel: Callable[..., _T], logits: Any, mask: Any) -> _T:
+    # NumPy, through which the memory is lent, has no bfloat16.
+    if _is_tensor(logits) and logits.dtype is (torch := sys.modules["torch"]).bfloat16:
+        return kernel(logits.view(torch.float16), mask, bfloat16=True)
+    return kernel(logits, mask)
 
 
 @functools.cache

@@ -27,12 +27,12 @@ def apply_on_device(logits: torch.Tensor, mask: Any) -> None:
         _apply_with_torch(grid, words)
 
 
-def apply_over_bans(logits: torch.Tensor, mask: Any, lowest: float) -> None:
-    """Mask 2-D logits. Where no allowed token lies above `lowest`, make them all equally likely."""
+def apply_over_bans(logits: torch.Tensor, mask: Any) -> None:
+    """Mask 2-D logits. Where all allowed tokens are banned, make them all equally likely."""
     words = mask_beside(logits, mask)
     apply_mask(logits, words)
     # Done to every row, since asking whether any needs it would wait for the device.
-    logits.masked_fill_(logits.amax(dim=1, keepdim=True) <= lowest, 0)
+    logits.masked_fill_(logits.amax(dim=1, keepdim=True) <= torch.finfo(logits.dtype).min, 0)
     apply_mask(logits, words)
 
 

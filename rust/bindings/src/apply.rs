@@ -12,13 +12,34 @@ use crate::buffer::{self, Array};
 #[pyfunction]
 #[pyo3(signature = (logits, mask, bfloat16 = false))]
 pub fn apply_mask(logits: &Bound<'_, PyAny>, mask: &Bound<'_, PyAny>, bfloat16: bool) -> PyResult<()> {
+    apply(logits, mask, bfloat16, false).map(drop)
+}
+
+/// Like `apply_mask`, but where every allowed token of a row is already banned, they all get the logit 0.
+/// Returns those rows.
+#[pyfunction]
+#[pyo3(signature = (logits, mask, bfloat16 = false))]
+pub fn apply_over_bans(
+    logits: &Bound<'_, PyAny>,
+    mask: &Bound<'_, PyAny>,
+    bfloat16: bool,
+) -> PyResult<Vec<usize>> {
+    apply(logits, mask, bfloat16, true)
+}
+
+fn apply(
+    logits: &Bound<'_, PyAny>,
+    mask: &Bound<'_, PyAny>,
+    bfloat16: bool,
+    lifts_bans: bool,
+) -> PyResult<Vec<usize>> {
     buffer::with_logits_and_mask(logits, mask, |logits, mask| {
         check_fit(mask, logits.layout().rows.length, logits.layout().columns.length)?;
         match logits.layout().element_size {
-            2 if bfloat16 => apply_rows(logits, mask, BFLOAT16_NEG_INFINITY),
-            2 => apply_rows(logits, mask, FLOAT16_NEG_INFINITY),
-            4 => apply_rows(logits, mask, FLOAT32_NEG_INFINITY),
-            _ => apply_rows(logits, mask, FLOAT64_NEG_INFINITY),
+            2 if bfloat16 => apply_rows(logits, mask, BFLOAT16_NEG_INFINITY, lifts_bans),
+            2 => apply_rows(logits, mask, FLOAT16_NEG_INFINITY, lifts_bans),
+            4 => apply_rows(logits, mask, FLOAT32_NEG_INFINITY, lifts_bans),
+            _ => apply_rows(logits, mask, FLOAT64_NEG_INFINITY, lifts_bans),
         }
     })
 }
@@ -52,10 +73,45 @@ fn check_fit(mask: &Array, rows: usize, columns: usize) -> PyResult<()> {
     Ok(())
 }
 
-fn apply_rows<T: Logit>(logits: &mut Array, mask: &Array, forbidden: T) -> PyResult<()> {
+/// Returns the rows whose bans it lifted.
+fn apply_rows<T: Logit + Default>(
+    logits: &mut Array,
+    mask: &Array,
+    forbidden: T,
+    lifts_bans: bool,
+) -> PyResult<Vec<usize>> {
     let stride = logits.layout().columns.stride;
+    let mut lifted = Vec::new();
     for row in 0..logits.layout().rows.length {
-        maskwright::logits::apply_strided(logits.row_mut(row)?, stride, mask.row(row), forbidden);
+        let span = logits.row_mut(row)?;
+        maskwright::logits::apply_strided(span, stride, mask.row(row), forbidden);
+        if lifts_bans && lift_bans(span, stride, mask.row(row), forbidden) {
+            lifted.push(row);
+        }
     }
-    Ok(())
+    Ok(lifted)
+}
+
+/// Gives the allowed tokens the logit 0 if all of them are banned, and says whether they were. `span` and
+/// `stride` are as in `apply_strided`.
+pub fn lift_bans<T: Logit + Default>(span: &mut [T], stride: isize, mask: &[u32], forbidden: T) -> bool {
+    let (length, step) = (span.len(), stride.unsigned_abs());
+    let places = allowed_tokens(mask)
+        .map(|token| token * step)
+        .take_while(|&offset| offset < length)
+        .map(|offset| if stride > 0 { offset } else { length - 1 - offset });
+    // A ban is `-inf` or the lowest finite value, whose bits are one less in every float type.
+    let is_banned = |logit: T| forbidden.into().wrapping_sub(logit.into()) <= 1;
+    let all_banned = places.clone().all(|place| is_banned(span[place]));
+    if all_banned {
+        places.for_each(|place| span[place] = T::default());
+    }
+    all_banned
+}
+
+fn allowed_tokens(mask: &[u32]) -> impl Iterator<Item = usize> + Clone {
+    let words = mask.iter().enumerate().filter(|&(_, &word)| word != 0);
+    words.flat_map(|(index, word)| {
+        (0..32).filter(move |bit| word >> bit & 1 == 1).map(move |bit| 32 * index + bit)
+    })
 }

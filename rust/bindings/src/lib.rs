@@ -14,6 +14,7 @@ mod batch;
 mod buffer;
 mod captures;
 mod errors;
+mod follower;
 mod gil;
 mod grammar;
 mod layout;
@@ -33,15 +34,18 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
         13 => "15.1",
         _ => "16.0",
     });
+    module.add_class::<follower::Follower>()?;
     module.add_class::<grammar::Grammar>()?;
     module.add_class::<matcher::Matcher>()?;
     module.add_class::<vocabulary::Vocabulary>()?;
     module.add_function(wrap_pyfunction!(limits::built_in_limits, module)?)?;
     module.add_function(wrap_pyfunction!(apply::apply_mask, module)?)?;
+    module.add_function(wrap_pyfunction!(apply::apply_over_bans, module)?)?;
     module.add_function(wrap_pyfunction!(apply::check_mask, module)?)?;
     module.add_function(wrap_pyfunction!(batch::accept_tokens, module)?)?;
     module.add_function(wrap_pyfunction!(batch::fill_draft_masks, module)?)?;
     module.add_function(wrap_pyfunction!(batch::fill_masks, module)?)?;
+    module.add_function(wrap_pyfunction!(follower::shared_length, module)?)?;
     gil::register_fork_hooks(module)?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))
 }
