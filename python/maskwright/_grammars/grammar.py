@@ -32,7 +32,7 @@ class Grammar:
     _node: nodes.Node
 
     def __init__(self) -> None:
-        raise TypeError("make a grammar with Grammar.json_schema, .regex, .gbnf, .lark or .from_file")
+        raise TypeError("make a grammar with Grammar.json_schema, .regex, .gbnf, .ebnf, .lark or .from_file")
 
     @classmethod
     def regex(cls, pattern: str, *, limits: Limits | None = None) -> Self:
@@ -43,6 +43,15 @@ class Grammar:
     def gbnf(cls, text: str, *, limits: Limits | None = None) -> Self:
         """The texts of the rule `root`, in llama.cpp's notation."""
         return cls._compiling(nodes.Gbnf(text, limits=checked_limits(limits)))
+
+    @classmethod
+    def ebnf(cls, text: str, *, limits: Limits | None = None) -> Self:
+        """The texts of the rule `root`, in XGrammar's notation, which clients of vLLM and SGLang send.
+
+        >>> mw.Grammar.ebnf('root ::= Regex("[0-9]+") ("," root)?').matches("1,23")
+        True
+        """
+        return cls._compiling(nodes.Ebnf(text, limits=checked_limits(limits)))
 
     @classmethod
     def lark(cls, text: str, start: str = "start", *, limits: Limits | None = None) -> Self:
@@ -77,7 +86,7 @@ class Grammar:
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str], *, limits: Limits | None = None) -> Self:
-        """Reads a `.gbnf`, a `.lark` or a `.json` (JSON Schema) file."""
+        """Reads a `.gbnf`, an `.ebnf`, a `.lark` or a `.json` (JSON Schema) file."""
         constructor = getattr(cls, notation_of(path))
         with open(path, "rb") as file:
             content = file.read()

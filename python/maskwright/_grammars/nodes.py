@@ -45,6 +45,10 @@ class Gbnf(Node, kind="gbnf"):
     text: str
 
 
+class Ebnf(Node, kind="ebnf"):
+    text: str
+
+
 class Literal(Node, kind="literal"):
     text: str
 

@@ -123,7 +123,8 @@ fn look_up(set: &TokenSet, vocabulary: &Vocabulary) -> Result<Named, Error> {
         }
     };
     let ranges = merged(named);
-    if ranges.is_empty() {
+    let is_wildcard = set.negated && set.name == TokenName::Ids(Vec::new());
+    if ranges.is_empty() && !is_wildcard {
         return Err(Error::Vocabulary(format!(
             "the grammar names the token {shown}, which this vocabulary does not have"
         )));

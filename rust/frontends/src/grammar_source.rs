@@ -13,6 +13,8 @@ pub enum GrammarSource {
     Regex(String),
     /// llama.cpp's notation.
     Gbnf(String),
+    /// XGrammar's notation.
+    Ebnf(String),
     /// Lark's notation.
     Lark { text: String, options: lark::options::Options },
     /// The JSON texts that satisfy a schema.
@@ -44,7 +46,11 @@ impl GrammarSource {
             }
             Self::Gbnf(text) => {
                 check_size(text, builder.limits)?;
-                gbnf::lower(text, builder)
+                gbnf::lower(text, gbnf::Dialect::LlamaCpp, builder)
+            }
+            Self::Ebnf(text) => {
+                check_size(text, builder.limits)?;
+                gbnf::lower(text, gbnf::Dialect::XGrammar, builder)
             }
             Self::Lark { text, options } => {
                 check_size(text, builder.limits)?;

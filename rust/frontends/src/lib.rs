@@ -1,5 +1,6 @@
 //! Front ends: each reads one notation and writes it into the grammar form. None knows a vocabulary.
 
+mod attributes;
 pub mod compose;
 mod error;
 mod gbnf;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
-use maskwright_grammar::{GrammarError, LimitExceeded, Limits, UNBOUNDED};
+use maskwright_grammar::{GrammarError, LimitExceeded, Limits, TokenName, TokenSet, UNBOUNDED};
 
 use crate::Error;
 
@@ -37,6 +37,14 @@ impl Fault {
         };
         let hint = defined.find(is_near).map(|other| format!("; did you mean `{other}`?"));
         Self::at(place, format!("`{name}` is not defined{}", hint.unwrap_or_default()))
+    }
+
+    /// The `error` of a pattern or a schema that stands at `place` in this grammar.
+    pub fn quoting(error: Error, place: Place) -> Self {
+        match error {
+            Error::Grammar(error) => Self::At(place, error.message),
+            Error::Limit(limit) => Self::Limit(limit),
+        }
     }
 
     pub fn in_source(self, source: &str) -> Error {
@@ -94,6 +102,11 @@ pub struct Cursor<'a> {
 impl<'a> Cursor<'a> {
     pub fn new(text: &'a str) -> Self {
         Self { text, at: 0 }
+    }
+
+    /// At the start of `place`, in a text that stops at its end.
+    pub fn within(text: &'a str, place: Place) -> Self {
+        Self { text: &text[..place.end], at: place.start }
     }
 
     /// The same position, in a text that stops at `end`.
@@ -165,6 +178,40 @@ impl<'a> Cursor<'a> {
             _ if self.at == start => Ok(None),
             Ok(count) if count < UNBOUNDED => Ok(Some(count)),
             _ => self.fault(start, format!("a number must be less than {UNBOUNDED}")),
+        }
+    }
+
+    /// A decimal number that must come next, and that stands for `what`.
+    pub fn number(&mut self, what: &str) -> Result<u32, Fault> {
+        self.count()?.map_or_else(|| self.expected(what), Ok)
+    }
+
+    /// A token by its spelling, `<think>`, or by ids: `<[7]>`, `<[1,5-9]>`, all but some `<[^7]>`, or any `<[*]>`.
+    pub fn token(&mut self) -> Result<TokenSet, Fault> {
+        let opener = self.at;
+        if !self.eat("<[") {
+            self.take_while(|c| !matches!(c, '>' | '\r' | '\n'));
+            if !self.eat(">") {
+                return Fault::at(opener..opener + 1, "this `<` is never closed");
+            }
+            return Ok(TokenSet { name: TokenName::Spelling(self.since(opener).into()), negated: false });
+        }
+        let is_any = self.eat("*");
+        let negated = is_any || self.eat("^");
+        let mut ranges = Vec::new();
+        while !is_any && (ranges.is_empty() || self.eat(",")) {
+            let start = self.at;
+            let first = self.number("a token id")?;
+            let last = if self.eat("-") { self.number("a token id")? } else { first };
+            if first > last {
+                return self.fault(start, "this range runs backwards");
+            }
+            ranges.push(first..=last);
+        }
+        if self.eat("]>") {
+            Ok(TokenSet { name: TokenName::Ids(ranges), negated })
+        } else {
+            self.expected("`]>`")
         }
     }
 

@@ -27,6 +27,8 @@ impl Warnings {
     }
 
     pub fn publish(mut self, source: &str, builder: &mut Builder) {
+        // What lies beyond the source is in a file that it imports.
+        self.0.retain(|(place, _)| place.end <= source.len());
         self.0.sort_by_key(|(place, _)| place.start);
         self.0.dedup();
         let first = self.0.into_iter().take(MAX_WARNINGS);

@@ -5,5 +5,6 @@ use maskwright::lark::Options;
 use pyo3::prelude::*;
 
 pub fn read(node: &Bound<'_, PyAny>) -> PyResult<GrammarSource> {
-    Ok(GrammarSource::Lark { text: field!(node, "text"), options: Options { start: field!(node, "start") } })
+    let options = Options { start: field!(node, "start"), imports: field!(node, "imports") };
+    Ok(GrammarSource::Lark { text: field!(node, "text"), options })
 }

@@ -30,6 +30,7 @@ fn part((node, inner): Entry<'_>) -> PyResult<Part> {
     Ok(match (&*kind, &inner[..]) {
         ("regex", []) => notation(GrammarSource::Regex(field!(node, "pattern"))),
         ("gbnf", []) => notation(GrammarSource::Gbnf(field!(node, "text"))),
+        ("ebnf", []) => notation(GrammarSource::Ebnf(field!(node, "text"))),
         ("lark", []) => notation(lark::read(&node)?),
         ("json_schema", []) => notation(json_schema::read(&node)?),
         ("literal", []) => Part::Literal(field!(node, "text")),

@@ -38,6 +38,17 @@ pub fn lower(source: &str, exprs: &mut Exprs) -> Expr {
     exprs.automaton(Box::new(automaton), 0)
 }
 
+/// The runs of whole `chunks`, the empty one too.
+pub fn of_chunks(chunks: &[impl AsRef<str>], exprs: &mut Exprs) -> Expr {
+    // By chunk, from the last: the runs that begin with it.
+    let mut runs = vec![Expr::EMPTY];
+    for chunk in chunks.iter().rev() {
+        let (head, tail) = (exprs.literal(chunk.as_ref()), exprs.optional(runs[runs.len() - 1]));
+        runs.push(exprs.concat(head, tail));
+    }
+    exprs.or(&runs)
+}
+
 impl Substrings {
     fn state(&mut self, id: u32) -> &mut State {
         &mut self.states[id as usize]

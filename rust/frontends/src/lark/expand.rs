@@ -70,11 +70,7 @@ pub fn expand<'a>(
     work: &mut Work,
 ) -> Result<Expanded<'a>, Fault> {
     let entries = &definitions.entries;
-    let Some(start) = definitions.find(start).filter(|&number| !entries[number].is_terminal()) else {
-        let first_rule = entries.iter().find(|entry| !entry.is_terminal());
-        let message = format!("the grammar has no rule `{start}`; define it, or name another as `start=`");
-        return Fault::at(first_rule.map_or(0..0, |entry| entry.name.place()), message);
-    };
+    let start = definitions.start(start)?;
     let mut expander = Expander {
         syntax,
         definitions,
@@ -98,7 +94,7 @@ pub fn expand<'a>(
         expander.out.ignored.push((pattern, place.clone()));
     }
     for (entry, visit) in entries.iter().zip(&expander.visits) {
-        if matches!(visit, Visit::Never) && entry.imported.is_none() {
+        if matches!(visit, Visit::Never) && entry.imported.is_none() && entry.declared.is_none() {
             warnings.unused(entry.name.text, entry.name.place());
         }
     }
@@ -119,6 +115,7 @@ impl Expander<'_, '_> {
             );
         }
         self.work.charge(32)?;
+        self.definitions.entries[instance.0].refuse_declared()?;
         let term = self.out.terms.declare();
         self.visits[instance.0] = Visit::Begun;
         self.out.rules.push(Named { name: name.text, place: name.place(), term });
@@ -142,7 +139,7 @@ impl Expander<'_, '_> {
     fn value(&mut self, item: ItemId, within: &Instance) -> Result<Value, Fault> {
         self.work.charge(4 + within.1.len())?;
         Ok(Value::Term(match self.syntax[item] {
-            Item::Pattern(pattern, ref place) => self.use_terminal(pattern, place.clone()),
+            Item::Pattern(pattern, ref place, _) => self.use_terminal(pattern, place.clone()),
             Item::Call(name, ref arguments) => return self.call(name, arguments, within),
             Item::Sequence(ref parts) => {
                 let parts = self.terms(parts, within)?;
@@ -158,6 +155,12 @@ impl Expander<'_, '_> {
                 self.out.loops.extend((max == UNBOUNDED).then(|| (rounds, place.clone())));
                 rounds
             }
+            Item::Group(body) | Item::Alias(body, _) => self.term(body, within)?,
+            Item::Maybe(body) => {
+                let body = self.term(body, within)?;
+                self.out.terms.repeat(body, 0, 1)
+            }
+            Item::Extension(..) => unreachable!("llguidance's grammars are lowered elsewhere"),
         }))
     }
 
@@ -214,6 +217,7 @@ impl Expander<'_, '_> {
             }
         }
         let entry = &self.definitions.entries[number];
+        entry.refuse_declared()?;
         let mut options = self.patterns(&entry.bodies)?;
         options.extend(entry.imported);
         let pattern = self.longest_first(options);
@@ -229,7 +233,7 @@ impl Expander<'_, '_> {
         self.work.charge(24)?;
         with_stack(|| {
             let node = match self.syntax[item] {
-                Item::Pattern(pattern, _) => return Ok(pattern),
+                Item::Pattern(pattern, ..) => return Ok(pattern),
                 Item::Call(name, _) => return self.terminal(name),
                 Item::Choice(ref options) => {
                     return self.patterns(options).map(|options| self.longest_first(options));
@@ -238,6 +242,9 @@ impl Expander<'_, '_> {
                 Item::Repeat { body, min, max, .. } => {
                     Node::Repeat { body: self.pattern(body)?, min, max, lazy: false }
                 }
+                Item::Group(body) | Item::Alias(body, _) => return self.pattern(body),
+                Item::Maybe(body) => Node::Repeat { body: self.pattern(body)?, min: 0, max: 1, lazy: false },
+                Item::Extension(..) => unreachable!("llguidance's grammars are lowered elsewhere"),
             };
             Ok(self.tree.add(node))
         })

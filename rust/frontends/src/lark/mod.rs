@@ -2,9 +2,13 @@
 
 mod definitions;
 mod expand;
+mod files;
+mod imports;
 mod library;
+mod llguidance;
 pub mod options;
 mod parse;
+mod patterns;
 mod product;
 mod syntax;
 mod terminals;
@@ -12,22 +16,38 @@ mod terminals;
 use maskwright_grammar::{Builder, Symbol};
 
 use crate::Error;
+use crate::grammar_source::check_size;
 use crate::source::Fault;
 use definitions::Definitions;
 use expand::Expanded;
+use files::Files;
 use options::Options;
 use terminals::Terminals;
 
 /// The texts of the start rule.
 pub(crate) fn lower(text: &str, options: &Options, builder: &mut Builder) -> Result<Symbol, Error> {
-    lower_from(text, &options.start, builder).map_err(|fault| fault.in_source(text))
+    options.imports.iter().try_for_each(|(_, text)| check_size(text, builder.limits))?;
+    let files = Files::new(text, &options.imports);
+    lower_files(&files, options, builder).map_err(|fault| files.explain(fault))
 }
 
-fn lower_from(text: &str, start: &str, builder: &mut Builder) -> Result<Symbol, Fault> {
-    let parse::Parsed { syntax, statements, mut tree, mut warnings } = parse::parse(text, builder)?;
+fn lower_files(files: &Files, options: &Options, builder: &mut Builder) -> Result<Symbol, Fault> {
+    let parse::Parsed { syntax, statements, mut tree, mut warnings } = match parse::parse(files, builder) {
+        Ok(parsed) => parsed,
+        Err(fault @ Fault::At(..)) => {
+            return llguidance::lower(files, options, builder).unwrap_or(Err(fault));
+        }
+        Err(limit) => return Err(limit),
+    };
     let definitions = Definitions::new(&syntax, statements, &mut tree, &mut builder.exprs.work)?;
-    let Expanded { mut terms, rules, uses, ignored, mut loops } =
-        expand::expand(&syntax, &definitions, start, &mut tree, &mut warnings, &mut builder.exprs.work)?;
+    let Expanded { mut terms, rules, uses, ignored, mut loops } = expand::expand(
+        &syntax,
+        &definitions,
+        &options.start,
+        &mut tree,
+        &mut warnings,
+        &mut builder.exprs.work,
+    )?;
 
     let exprs = &mut builder.exprs;
     let mut terminals = Terminals::new(&tree, &uses, &ignored, exprs)?;
@@ -41,6 +61,6 @@ fn lower_from(text: &str, start: &str, builder: &mut Builder) -> Result<Symbol, 
         let message = "the grammar matches nothing: look-around or ignored text rules out every sentence";
         return Fault::at(start.place.clone(), message);
     }
-    warnings.publish(text, builder);
+    warnings.publish(files.cursor(files.grammar()).rest(), builder);
     Ok(terms.lower(root, builder)?)
 }

@@ -1,10 +1,12 @@
 //! Reads the text of a Lark grammar into statements.
 
-use maskwright_grammar::{Builder, CharSet, UNBOUNDED, with_stack};
+use maskwright_grammar::{Builder, UNBOUNDED, with_stack};
 
-use super::library::MODULES;
+use super::files::{File, Files};
+use super::imports::Request;
+use super::llguidance::Extras;
 use super::syntax::{Definition, Item, ItemId, Name, Statement, Syntax};
-use crate::regex::{self, Flags, Node, NodeId, Target, Tree};
+use crate::regex::{Target, Tree};
 use crate::source::{Cursor, Fault, check_nesting};
 use crate::warnings::Warnings;
 
@@ -19,29 +21,28 @@ pub struct Parsed<'a> {
     pub warnings: Warnings,
 }
 
-struct Parser<'a, 'b> {
-    cursor: Cursor<'a>,
-    builder: &'b mut Builder,
-    out: Parsed<'a>,
+pub struct Parser<'a, 'b> {
+    pub files: &'a Files<'a>,
+    pub cursor: Cursor<'a>,
+    pub builder: &'b mut Builder,
+    pub out: Parsed<'a>,
+    /// Present if the text is read as llguidance reads it.
+    pub llguidance: Option<Extras<'a>>,
+    /// The file that is being read, after those that import it.
+    pub open_files: Vec<&'a File<'a>>,
+    /// That of the names being read, and the highest so far.
+    pub scope: usize,
+    pub scopes: usize,
     depth: usize,
 }
 
-pub fn parse<'a>(text: &'a str, builder: &mut Builder) -> Result<Parsed<'a>, Fault> {
-    let mut parser = Parser { cursor: Cursor::new(text), builder, out: Parsed::default(), depth: 0 };
-    parser.cursor.eat("\u{FEFF}");
-    loop {
-        skip_space(&mut parser.cursor, true);
-        if parser.cursor.peek().is_none() {
-            return Ok(parser.out);
-        }
-        parser.statement()?;
-        if !matches!(parser.peek(), None | Some('\r' | '\n')) {
-            return parser.cursor.expected("the end of the line");
-        }
-    }
+pub fn parse<'a>(files: &'a Files, builder: &mut Builder) -> Result<Parsed<'a>, Fault> {
+    let mut parser = Parser::new(files, builder);
+    let statements = parser.file(files.grammar())?;
+    Ok(Parsed { statements, ..parser.out })
 }
 
-fn is_in_name(character: char) -> bool {
+pub fn is_in_name(character: char) -> bool {
     character.is_ascii_alphanumeric() || character == '_'
 }
 
@@ -63,38 +64,80 @@ fn skip_space(cursor: &mut Cursor, across_lines: bool) {
     }
 }
 
-impl<'a> Parser<'a, '_> {
+impl<'a, 'b> Parser<'a, 'b> {
+    pub fn new(files: &'a Files, builder: &'b mut Builder) -> Self {
+        Self {
+            files,
+            cursor: Cursor::new(""),
+            builder,
+            out: Parsed::default(),
+            llguidance: None,
+            open_files: Vec::new(),
+            scope: 0,
+            scopes: 0,
+            depth: 0,
+        }
+    }
+
+    pub fn file(&mut self, file: &'a File) -> Result<Vec<Statement<'a>>, Fault> {
+        self.open_files.push(file);
+        self.cursor = self.files.cursor(file);
+        self.builder.exprs.work.charge(self.cursor.rest().len() / 16)?;
+        self.cursor.eat("\u{FEFF}");
+        let (mut statements, mut requests) = Default::default();
+        skip_space(&mut self.cursor, true);
+        while self.cursor.peek().is_some() {
+            self.statement(&mut statements, &mut requests)?;
+            if !matches!(self.peek(), None | Some('\r' | '\n')) {
+                return self.cursor.expected("the end of the line");
+            }
+            skip_space(&mut self.cursor, true);
+        }
+        for request in requests {
+            statements.push(with_stack(|| self.module(request))?);
+        }
+        self.open_files.pop();
+        Ok(statements)
+    }
+
     /// The next character that is not spacing. Line ends count only outside brackets.
-    fn peek(&mut self) -> Option<char> {
+    pub fn peek(&mut self) -> Option<char> {
         skip_space(&mut self.cursor, self.depth > 0);
         self.cursor.peek()
     }
 
-    fn eat(&mut self, punctuation: &str) -> bool {
+    pub fn eat(&mut self, punctuation: &str) -> bool {
         self.peek();
         self.cursor.eat(punctuation)
     }
 
-    fn expect(&mut self, punctuation: &str) -> Result<(), Fault> {
+    pub fn expect(&mut self, punctuation: &str) -> Result<(), Fault> {
         if self.eat(punctuation) { Ok(()) } else { self.cursor.expected(&format!("`{punctuation}`")) }
     }
 
-    fn add(&mut self, item: Item<'a>) -> Result<ItemId, Fault> {
+    pub fn add(&mut self, item: Item<'a>) -> Result<ItemId, Fault> {
         self.builder.exprs.work.charge(8)?;
         self.out.syntax.push(item);
         Ok(self.out.syntax.len() - 1)
     }
 
-    fn target(&mut self) -> Target<'_> {
+    pub fn target(&mut self) -> Target<'_> {
         let Parsed { tree, warnings, .. } = &mut self.out;
         Target { tree, warnings, work: &mut self.builder.exprs.work, limits: self.builder.limits }
     }
 
-    fn name(&mut self) -> Result<Name<'a>, Fault> {
+    pub fn name(&mut self) -> Result<Name<'a>, Fault> {
         if !self.peek().is_some_and(|first| is_in_name(first) && !first.is_ascii_digit()) {
             return self.cursor.expected("a name");
         }
-        let name = Name { at: self.cursor.at, text: self.cursor.take_while(is_in_name) };
+        let at = self.cursor.at;
+        self.cursor.take_while(is_in_name);
+        // A dash joins two words, and so never begins an arrow.
+        while self.cursor.rest().strip_prefix('-').is_some_and(|rest| rest.starts_with(is_in_name)) {
+            self.cursor.take();
+            self.cursor.take_while(is_in_name);
+        }
+        let name = Name { at, text: self.cursor.since(at), scope: self.scope };
         if name.is_terminal() && name.text.contains(|c: char| c.is_ascii_lowercase()) {
             return Fault::at(
                 name.place(),
@@ -105,7 +148,11 @@ impl<'a> Parser<'a, '_> {
     }
 
     /// Members with commas between them, through `closer`.
-    fn list<T>(&mut self, member: fn(&mut Self) -> Result<T, Fault>, closer: &str) -> Result<Vec<T>, Fault> {
+    pub fn list<T>(
+        &mut self,
+        member: fn(&mut Self) -> Result<T, Fault>,
+        closer: &str,
+    ) -> Result<Vec<T>, Fault> {
         self.nested(|parser| {
             let mut members = vec![member(parser)?];
             while parser.eat(",") {
@@ -119,7 +166,7 @@ impl<'a> Parser<'a, '_> {
         })
     }
 
-    fn nested<T>(&mut self, inside: impl FnOnce(&mut Self) -> Result<T, Fault>) -> Result<T, Fault> {
+    pub fn nested<T>(&mut self, inside: impl FnOnce(&mut Self) -> Result<T, Fault>) -> Result<T, Fault> {
         self.depth += 1;
         check_nesting(self.depth, self.builder.limits)?;
         let result = with_stack(|| inside(self));
@@ -127,7 +174,11 @@ impl<'a> Parser<'a, '_> {
         result
     }
 
-    fn statement(&mut self) -> Result<(), Fault> {
+    fn statement(
+        &mut self,
+        statements: &mut Vec<Statement<'a>>,
+        requests: &mut Vec<Request<'a>>,
+    ) -> Result<(), Fault> {
         let start = self.cursor.at;
         let directive = self.cursor.eat("%").then(|| self.cursor.take_while(is_in_name));
         let statement = match directive {
@@ -135,70 +186,55 @@ impl<'a> Parser<'a, '_> {
             Some("override") => Statement::Override(self.definition()?),
             Some("extend") => Statement::Extend(self.definition()?),
             Some("ignore") => Statement::Ignore(self.choice()?, start..self.cursor.at),
-            Some("import") => return self.import(),
+            Some("import") => return self.import(requests).map(|imports| statements.extend(imports)),
             Some("declare") => {
-                return self.cursor.fault(start, "`%declare` is not supported: its terminals match no text");
+                let place = start..self.cursor.at;
+                statements.push(Statement::Declare(self.name()?, place.clone()));
+                while self.peek().is_some_and(is_in_name) {
+                    statements.push(Statement::Declare(self.name()?, place.clone()));
+                }
+                return Ok(());
             }
+            Some("llguidance") if self.llguidance.is_some() => return self.grammar_options(start),
             Some(other) => return self.cursor.fault(start, format!("unknown directive `%{other}`")),
         };
-        self.out.statements.push(statement);
-        Ok(())
-    }
-
-    fn import(&mut self) -> Result<(), Fault> {
-        self.peek();
-        let start = self.cursor.at;
-        let path = self.cursor.take_while(|c| is_in_name(c) || c == '.');
-        let module = path.split_once('.').map_or(path, |(module, _)| module);
-        if !MODULES.contains(&module) {
-            let message =
-                format!("`%import {path}` is not supported: only `common` and `unicode` can be imported");
-            return self.cursor.fault(start, message);
-        }
-        self.cursor.at = start + module.len();
-        if self.eat("(") {
-            let names = self.list(Self::name, ")")?;
-            self.out.statements.extend(names.into_iter().map(|name| Statement::Import {
-                module,
-                name,
-                alias: name,
-            }));
-            return Ok(());
-        }
-        self.expect(".")?;
-        let name = self.name()?;
-        let alias = if self.eat("->") { self.name()? } else { name };
-        self.out.statements.push(Statement::Import { module, name, alias });
+        statements.push(statement);
         Ok(())
     }
 
     fn definition(&mut self) -> Result<Definition<'a>, Fault> {
-        // Prefixes and priorities shape Lark's trees, and leave the language alone.
-        while self.eat("?") || self.eat("!") {}
+        self.peek();
+        let keeps_tokens = self.cursor.take_while(|c| "?! \t".contains(c)).contains('!');
         let name = self.name()?;
+        self.attributes(name)?;
         let parameters =
             if !name.is_terminal() && self.eat("{") { self.list(Self::name, "}")? } else { Vec::new() };
-        if self.eat(".") {
-            let _sign = self.eat("-") || self.eat("+");
-            self.peek();
-            if self.cursor.take_while(|c| c.is_ascii_digit()).is_empty() {
-                return self.cursor.expected("a priority");
-            }
-        }
+        let priority = if self.eat(".") { self.priority()? } else { 0 };
         if self.peek() == Some(':') && self.cursor.rest().starts_with("::=") {
             return Fault::at(self.cursor.at..self.cursor.at + 3, "expected `:`; `::=` belongs to GBNF");
         }
         self.expect(":")?;
-        Ok(Definition { name, parameters, body: self.choice()? })
+        Ok(Definition { name, parameters, body: self.choice()?, priority, keeps_tokens })
     }
 
-    fn choice(&mut self) -> Result<ItemId, Fault> {
+    fn priority(&mut self) -> Result<i32, Fault> {
+        let is_negative = !self.eat("+") && self.eat("-");
+        self.peek();
+        match self.cursor.take_while(|c| c.is_ascii_digit()) {
+            "" => self.cursor.expected("a priority"),
+            digits => Ok(digits.parse().unwrap_or(i32::MAX) * if is_negative { -1 } else { 1 }),
+        }
+    }
+
+    pub fn choice(&mut self) -> Result<ItemId, Fault> {
         let mut options = Vec::new();
         loop {
-            options.push(self.sequence()?);
+            let mut option = self.intersection()?;
             if self.eat("->") {
-                self.name()?;
+                let alias = self.name()?;
+                option = self.add(Item::Alias(option, alias))?;
             }
+            options.push(option);
             let mut ahead = self.cursor;
             skip_space(&mut ahead, true);
             if !ahead.eat("|") {
@@ -208,18 +244,11 @@ impl<'a> Parser<'a, '_> {
         }
     }
 
-    fn sequence(&mut self) -> Result<ItemId, Fault> {
+    pub fn sequence(&mut self) -> Result<ItemId, Fault> {
         let mut parts = Vec::new();
-        while self.peek().is_some_and(|c| is_in_name(c) || "\"/([".contains(c)) {
+        while self.starts_atom() {
             let start = self.cursor.at;
-            let body = if self.eat("(") {
-                self.group(start, ")")?
-            } else if self.eat("[") {
-                let body = self.group(start, "]")?;
-                self.add(Item::Repeat { body, min: 0, max: 1, place: start..self.cursor.at })?
-            } else {
-                self.value()?
-            };
+            let body = self.atom()?;
             parts.push(match self.counts()? {
                 Some((min, max)) => {
                     self.add(Item::Repeat { body, min, max, place: start..self.cursor.at })?
@@ -230,7 +259,25 @@ impl<'a> Parser<'a, '_> {
         if let [only] = parts[..] { Ok(only) } else { self.add(Item::Sequence(parts)) }
     }
 
+    fn starts_atom(&mut self) -> bool {
+        let Some(first) = self.peek() else { return false };
+        is_in_name(first) || "\"/([".contains(first) || self.starts_extended_atom()
+    }
+
+    pub fn atom(&mut self) -> Result<ItemId, Fault> {
+        let first = self.peek();
+        let start = self.cursor.at;
+        let item = match first {
+            Some('(') => Item::Group(self.group(start, ")")?),
+            Some('[') => Item::Maybe(self.group(start, "]")?),
+            Some('~') if self.llguidance.is_some() => return self.complement(),
+            _ => return self.value(),
+        };
+        self.add(item)
+    }
+
     fn group(&mut self, start: usize, closer: &str) -> Result<ItemId, Fault> {
+        self.cursor.take();
         let body = self.nested(Self::choice)?;
         if matches!(self.peek(), None | Some(':' | '%')) {
             return Fault::at(start..start + 1, "this bracket is never closed");
@@ -239,116 +286,63 @@ impl<'a> Parser<'a, '_> {
         Ok(body)
     }
 
-    fn counts(&mut self) -> Result<Option<(u32, u32)>, Fault> {
+    /// Whether `~3` or `{3}` comes next, rather than llguidance's `~A` or the arguments `{a}`.
+    fn starts_counts(&mut self) -> bool {
         self.peek();
+        let mut ahead = self.cursor;
+        let opener = ahead.take();
+        skip_space(&mut ahead, self.depth > 0);
+        let is_number = ahead.peek().is_some_and(|c| c.is_ascii_digit() || c == ',');
+        match opener {
+            Some('~') => is_number || self.llguidance.is_none(),
+            opener => is_number && opener == Some('{'),
+        }
+    }
+
+    fn counts(&mut self) -> Result<Option<(u32, u32)>, Fault> {
+        let has_numbers = self.starts_counts();
         let start = self.cursor.at;
-        let (min, max) = match self.cursor.take_if(|c| "*+?~".contains(c)) {
+        let (min, max) = match self.cursor.take_if(|c| has_numbers || "*+?".contains(c)) {
             None => return Ok(None),
             Some('*') => (0, UNBOUNDED),
             Some('+') => (1, UNBOUNDED),
             Some('?') => (0, 1),
+            Some('{') => {
+                let min = self.count()?.unwrap_or(0);
+                let max = if self.eat(",") { self.count()?.unwrap_or(UNBOUNDED) } else { min };
+                self.expect("}")?;
+                (min, max)
+            }
             Some(_) => {
-                let min = self.count()?;
-                (min, if self.eat("..") { self.count()? } else { min })
+                let min = self.number()?;
+                (min, if self.eat("..") { self.number()? } else { min })
             }
         };
         self.cursor.ordered_counts(start, min, max).map(Some)
     }
 
-    fn count(&mut self) -> Result<u32, Fault> {
+    fn count(&mut self) -> Result<Option<u32>, Fault> {
         self.peek();
-        self.cursor.count()?.map_or_else(|| self.cursor.expected("a number"), Ok)
+        self.cursor.count()
     }
 
-    fn value(&mut self) -> Result<ItemId, Fault> {
-        let first = self.peek();
-        let start = self.cursor.at;
-        let (node, end) = match first {
-            Some('"') => self.string_or_range()?,
-            Some('/') => (self.regular_expression()?, self.cursor.at),
+    pub fn number(&mut self) -> Result<u32, Fault> {
+        self.peek();
+        self.cursor.number("a number")
+    }
+
+    pub fn value(&mut self) -> Result<ItemId, Fault> {
+        match self.peek() {
+            Some('"') => self.string_or_range(),
+            Some('/') => self.regular_expression(),
+            Some('<' | '%' | '@') if self.llguidance.is_some() => self.extended_value(),
             _ => {
                 let name = self.name()?;
-                let is_template = !name.is_terminal() && self.eat("{");
+                self.refuse_parameter(name)?;
+                let is_template = !name.is_terminal() && !self.starts_counts() && self.eat("{");
                 let arguments = if is_template { self.list(Self::value, "}")? } else { Vec::new() };
-                return self.add(Item::Call(name, arguments));
-            }
-        };
-        self.add(Item::Pattern(node, start..end))
-    }
-
-    /// The pattern, and where its text ends.
-    fn string_or_range(&mut self) -> Result<(NodeId, usize), Fault> {
-        let start = self.cursor.at;
-        let text = self.string()?;
-        if self.cursor.eat("i") {
-            return Ok((regex::ignoring_case(&text, self.target())?, self.cursor.at));
-        }
-        let end = self.cursor.at;
-        if !self.eat("..") {
-            return Ok((self.out.tree.add(Node::Literal(text)), end));
-        }
-        if self.peek() != Some('"') {
-            return self.cursor.expected("a string");
-        }
-        match (text.parse(), self.string()?.parse()) {
-            (Ok(lo), Ok(hi)) if lo <= hi => {
-                Ok((self.out.tree.add(Node::Class(CharSet::range(lo, hi))), self.cursor.at))
-            }
-            _ => self.cursor.fault(start, "a range runs from one character to a later one"),
-        }
-    }
-
-    fn string(&mut self) -> Result<String, Fault> {
-        let opener = self.cursor.at;
-        self.cursor.take();
-        let mut text = String::new();
-        loop {
-            let start = self.cursor.at;
-            let character = match self.cursor.take() {
-                None | Some('\r' | '\n') => {
-                    return Fault::at(opener..opener + 1, "this `\"` is never closed");
-                }
-                Some('"') => return Ok(text),
-                Some('\\') => match self.cursor.take_if(|c| "\\\"fnrtxuU".contains(c)) {
-                    Some('f') => Some('\x0C'),
-                    Some('n') => Some('\n'),
-                    Some('r') => Some('\r'),
-                    Some('t') => Some('\t'),
-                    Some(letter @ ('x' | 'u' | 'U')) => {
-                        char::from_u32(self.cursor.code_point(start, letter)?)
-                    }
-                    escaped => escaped.or(Some('\\')),
-                },
-                plain => plain,
-            };
-            match character {
-                Some(character) => text.push(character),
-                None => {
-                    return self
-                        .cursor
-                        .fault(start, "this is no character; above U+FFFF write `\\UXXXXXXXX`");
-                }
+                self.add(Item::Call(name, arguments))
             }
         }
-    }
-
-    fn regular_expression(&mut self) -> Result<NodeId, Fault> {
-        let opener = self.cursor.at;
-        self.cursor.take();
-        let first = self.cursor;
-        let is_closed = self.cursor.skip_through('/');
-        let pattern = first.up_to(self.cursor.at - usize::from(is_closed));
-        let mut flags = Flags::default();
-        while let Some(letter) = self.cursor.take_if(|c| "imslux".contains(c)) {
-            if !flags.set(letter, true) {
-                return self
-                    .cursor
-                    .fault(self.cursor.at - 1, format!("the flag `{letter}` is not supported"));
-            }
-        }
-        if !is_closed || (!flags.verbose && pattern.rest().contains('\n')) {
-            return Fault::at(opener..opener + 1, "this `/` is not closed on its line");
-        }
-        regex::parse_python(pattern, flags, self.target())
     }
 }

@@ -12,6 +12,7 @@ use std::ops::Index;
 use maskwright_grammar::{Builder, Expr, LimitExceeded, Symbol};
 
 use crate::graph::least_fixed_point;
+pub use recursion::rewrite_as_loops;
 
 /// The work that all passes together do on one term. It also bounds how deep they recurse.
 const WORK_PER_TERM: usize = 20;

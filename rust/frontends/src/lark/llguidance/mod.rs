@@ -1,0 +1,108 @@
+//! Lark's notation as llguidance extends it.
+//!
+//! A grammar that Lark could not read, because it has one of these extensions, has llguidance as its judge. So it
+//! gets llguidance's patterns, which are Rust's, and llguidance's ignored text, which stands only between terminals.
+//!
+//! `rules` turns the syntax into terms whose leaves are [`rules::Leaf`]s, and `seams` writes each leaf out as its
+//! neighbours require.
+
+mod directives;
+mod gaps;
+mod parse;
+mod rules;
+mod seams;
+mod terminals;
+
+use maskwright_grammar::{Builder, Expr, Symbol, TokenSet};
+use rustc_hash::FxHashMap;
+
+use super::definitions::Definitions;
+use super::files::Files;
+use super::options::Options;
+use super::parse::{Parsed, Parser};
+use super::syntax::{ItemId, Statement};
+use crate::attributes::{Capture, lower_with_captures};
+use crate::regex::Flags;
+use crate::source::{Fault, Place};
+use terminals::Terminals;
+
+/// How many rules and groups are looked into for the end of a part. Rules may end in each other without end.
+const MAX_LEVELS: usize = 16;
+
+pub enum Extension {
+    /// A pattern in Rust's syntax.
+    Regex {
+        pattern: Place,
+        flags: Flags,
+    },
+    /// `%regex`.
+    Substring(Expr),
+    /// `%json`.
+    Json(Symbol),
+    Token(TokenSet),
+    And(Vec<ItemId>),
+    Not(ItemId),
+}
+
+impl Extension {
+    pub fn parts(&self) -> &[ItemId] {
+        match self {
+            Self::And(parts) => parts,
+            Self::Not(body) => std::slice::from_ref(body),
+            _ => &[],
+        }
+    }
+}
+
+/// What stands in square brackets after the name of a rule.
+#[derive(Default)]
+struct Attributes {
+    capture: Option<Capture>,
+    is_lazy: bool,
+    /// The value of `suffix` or of `stop`.
+    suffix: Option<ItemId>,
+    is_stop: bool,
+    stop_capture: Option<Capture>,
+    max_tokens: Option<u32>,
+}
+
+/// What a grammar says beside its statements.
+#[derive(Default)]
+pub struct Extras<'a> {
+    /// The name of the first extension in it, and its place.
+    first: Option<(&'a str, Place)>,
+    /// By where the rule's name stands.
+    attributes: FxHashMap<usize, Attributes>,
+    allow_initial_skip: bool,
+    ignore_once: bool,
+}
+
+/// The texts of the start rule, or `None` if the grammar shows no sign of being meant for llguidance.
+pub fn lower(files: &Files, options: &Options, builder: &mut Builder) -> Option<Result<Symbol, Fault>> {
+    let mut parser = Parser::new(files, builder);
+    parser.llguidance = Some(Extras::default());
+    let statements = parser.file(files.grammar());
+    let Parser { out, llguidance, .. } = parser;
+    let extras = llguidance.filter(|extras| extras.first.is_some())?;
+    Some(statements.and_then(|statements| lower_parsed(files, out, statements, &extras, options, builder)))
+}
+
+fn lower_parsed<'a>(
+    files: &Files,
+    Parsed { syntax, mut tree, mut warnings, .. }: Parsed<'a>,
+    statements: Vec<Statement<'a>>,
+    extras: &Extras,
+    options: &Options,
+    builder: &mut Builder,
+) -> Result<Symbol, Fault> {
+    let definitions = Definitions::new(&syntax, statements, &mut tree, &mut builder.exprs.work)?;
+    let mut terminals = Terminals::new(files.text(), &syntax, &definitions, &tree);
+    let ignored = definitions.ignored.iter().map(|&(item, _)| terminals.texts(item, builder));
+    let ignored: Vec<_> = ignored.collect::<Result<_, _>>()?;
+    let gaps = gaps::Gaps::new(&ignored, extras.ignore_once, &mut builder.exprs)?;
+    let start = definitions.start(&options.start)?;
+    let (rules, root) = rules::expand(start, terminals, extras, &mut warnings, builder)?;
+    warnings.publish(files.cursor(files.grammar()).rest(), builder);
+    let (terms, root, captured) = seams::write(&rules, root, gaps, extras.allow_initial_skip, builder)?;
+    lower_with_captures(terms, root, &captured, builder)
+}

@@ -1,0 +1,233 @@
+//! Follows a grammar from its start, and makes a leaf for each use of a terminal.
+
+use maskwright_grammar::{Builder, Expr, Symbol, TokenName, with_stack};
+use rustc_hash::FxHashMap;
+
+use super::terminals::{Terminals, only_text};
+use super::{Attributes, Extension, Extras, MAX_LEVELS};
+use crate::attributes::{Capture, lazy};
+use crate::compose::free_text::holding_none;
+use crate::lark::syntax::{Item, ItemId, Name};
+use crate::rules::{Term, TermId, Terms};
+use crate::source::Fault;
+use crate::warnings::{Named, Warnings};
+
+#[derive(Clone, Copy)]
+pub(super) enum Leaf<'e> {
+    Text(Lexeme<'e>),
+    Token(Symbol),
+    Json(Symbol),
+}
+
+/// A terminal, or a rule that its attributes make one.
+#[derive(Clone, Copy)]
+pub(super) struct Lexeme<'e> {
+    pub body: Expr,
+    pub suffix: Option<Expr>,
+    /// The body and the suffix, through their first match if it is lazy.
+    pub whole: Expr,
+    pub is_lazy: bool,
+    /// It began with the `stop` before it, so no ignored text comes between them.
+    pub is_begun: bool,
+    pub attributes: Option<&'e Attributes>,
+}
+
+#[derive(Default)]
+pub(super) struct Rules<'e> {
+    pub terms: Terms,
+    pub leaves: FxHashMap<TermId, Leaf<'e>>,
+    pub captures: FxHashMap<TermId, &'e Capture>,
+}
+
+struct Expander<'a, 'b, 'e> {
+    terminals: Terminals<'a, 'b>,
+    extras: &'e Extras<'e>,
+    builder: &'b mut Builder,
+    out: Rules<'e>,
+    /// By definition.
+    rules: Vec<Option<TermId>>,
+    unwritten: Vec<(usize, TermId)>,
+    /// The texts that spell no token which the grammar names.
+    unspelt: Expr,
+}
+
+pub(super) fn expand<'b, 'e>(
+    start: usize,
+    terminals: Terminals<'_, 'b>,
+    extras: &'e Extras<'e>,
+    warnings: &mut Warnings,
+    builder: &'b mut Builder,
+) -> Result<(Rules<'e>, TermId), Fault> {
+    let entries = &terminals.definitions.entries;
+    let spellings = terminals.syntax.iter().filter_map(|item| match item {
+        Item::Extension(Extension::Token(set), _) => match &set.name {
+            TokenName::Spelling(spelling) => Some(spelling.as_str()),
+            TokenName::Ids(_) => None,
+        },
+        _ => None,
+    });
+    let unspelt = holding_none(&Vec::from_iter(spellings), &mut builder.exprs);
+    let (out, rules) = (Rules::default(), vec![None; entries.len()]);
+    let mut expander = Expander { terminals, extras, builder, out, rules, unwritten: Vec::new(), unspelt };
+    let root = expander.rule(start, entries[start].name)?;
+    while let Some((number, rule)) = expander.unwritten.pop() {
+        let body = expander.body(number, rule)?;
+        expander.out.terms.define(rule, body);
+    }
+
+    let mut used = Vec::new();
+    for (number, entry) in entries.iter().enumerate() {
+        let (name, place) = (entry.name.text, entry.name.place());
+        match expander.rules[number] {
+            Some(term) => used.push(Named { name, place, term }),
+            None if expander.terminals.is_used(number) || entry.bodies.is_empty() => {}
+            None => warnings.unused(name, place),
+        }
+    }
+    let start = Named { name: entries[start].name.text, place: entries[start].name.place(), term: root };
+    warnings.check_finishing(&expander.out.terms, &used, &start)?;
+    Ok((expander.out, root))
+}
+
+impl<'e> Expander<'_, '_, 'e> {
+    fn rule(&mut self, number: usize, call: Name) -> Result<TermId, Fault> {
+        let entry = &self.terminals.definitions.entries[number];
+        entry.refuse_declared()?;
+        if !entry.parameters.is_empty() {
+            return Fault::at(call.place(), "templates are not supported in a grammar for llguidance");
+        }
+        Ok(*self.rules[number].get_or_insert_with(|| {
+            let rule = self.out.terms.declare();
+            self.unwritten.push((number, rule));
+            rule
+        }))
+    }
+
+    fn attributes(&self, number: usize) -> Option<&'e Attributes> {
+        self.extras.attributes.get(&self.terminals.definitions.entries[number].name.at)
+    }
+
+    fn body(&mut self, number: usize, rule: TermId) -> Result<TermId, Fault> {
+        let bodies = &self.terminals.definitions.entries[number].bodies;
+        let given = self.attributes(number);
+        if let Some(Attributes { stop_capture: Some(capture), suffix: None, .. }) = given {
+            return Fault::at(capture.place.clone(), "`stop_capture` needs `stop` or `suffix`");
+        }
+        if given.is_some_and(|given| given.is_lazy || given.suffix.is_some() || given.max_tokens.is_some()) {
+            let body = self.terminals.any_of(bodies, self.builder)?;
+            return self.lexeme(body, given, false);
+        }
+        self.out.captures.extend(given.and_then(|given| Some((rule, given.capture.as_ref()?))));
+        let options = bodies.iter().map(|&body| self.term(body, None)).collect::<Result<_, _>>()?;
+        Ok(self.out.terms.choice(options))
+    }
+
+    /// `stop` is the text with which the part before it ends, if that is given as its `stop`.
+    fn term(&mut self, item: ItemId, stop: Option<&str>) -> Result<TermId, Fault> {
+        self.builder.exprs.work.charge(8)?;
+        let (syntax, definitions) = (self.terminals.syntax, self.terminals.definitions);
+        with_stack(|| {
+            Ok(match syntax[item] {
+                Item::Call(name, ref arguments)
+                    if !definitions.entries[definitions.number(name)?].is_terminal() =>
+                {
+                    let rule = self.rule(definitions.number(name)?, name)?;
+                    if !arguments.is_empty() {
+                        return Fault::at(name.place(), format!("`{}` is not a template", name.text));
+                    }
+                    rule
+                }
+                Item::Sequence(ref items) => {
+                    let (mut parts, mut stop) = (Vec::new(), stop.map(String::from));
+                    for &item in items {
+                        parts.push(self.term(item, stop.as_deref())?);
+                        stop = self.final_stop(item)?;
+                    }
+                    self.out.terms.sequence(parts)
+                }
+                Item::Choice(ref items) => {
+                    let options =
+                        items.iter().map(|&item| self.term(item, stop)).collect::<Result<_, _>>()?;
+                    self.out.terms.choice(options)
+                }
+                Item::Group(body) | Item::Alias(body, _) => self.term(body, stop)?,
+                Item::Maybe(body) => self.repeat(body, 0, 1)?,
+                Item::Repeat { body, min, max, .. } => self.repeat(body, min, max)?,
+                Item::Extension(Extension::Json(symbol), _) => {
+                    self.leaf(Term::Symbol(symbol), Leaf::Json(symbol))
+                }
+                Item::Extension(Extension::Token(ref set), _) => {
+                    let symbol = self.builder.token(set.clone());
+                    self.leaf(Term::Symbol(symbol), Leaf::Token(symbol))
+                }
+                _ => {
+                    let texts = self.terminals.texts(item, self.builder)?;
+                    // llguidance hands a stop back, so a terminal that begins with it does not write it again.
+                    let rest = stop.map(|stop| self.builder.exprs.after(texts, stop));
+                    let rest = rest.filter(|&rest| rest != Expr::NOTHING);
+                    self.lexeme(rest.unwrap_or(texts), None, rest.is_some())?
+                }
+            })
+        })
+    }
+
+    fn repeat(&mut self, body: ItemId, min: u32, max: u32) -> Result<TermId, Fault> {
+        let body = self.term(body, None)?;
+        Ok(self.out.terms.repeat(body, min, max))
+    }
+
+    /// The `stop` of the rule with which `item` ends, if it is one text.
+    fn final_stop(&mut self, mut item: ItemId) -> Result<Option<String>, Fault> {
+        let (syntax, definitions) = (self.terminals.syntax, self.terminals.definitions);
+        for _ in 0..MAX_LEVELS {
+            item = match &syntax[item] {
+                Item::Call(name, _) => {
+                    let number = definitions.number(*name)?;
+                    if let Some(&Attributes { suffix: Some(stop), is_stop: true, .. }) =
+                        self.attributes(number)
+                    {
+                        let stop = self.terminals.texts(stop, self.builder)?;
+                        return Ok(only_text(stop, &self.builder.exprs));
+                    }
+                    let [body] = definitions.entries[number].bodies[..] else { break };
+                    body
+                }
+                Item::Sequence(parts) if !parts.is_empty() => parts[parts.len() - 1],
+                &Item::Group(body) => body,
+                _ => break,
+            };
+        }
+        Ok(None)
+    }
+
+    fn lexeme(
+        &mut self,
+        mut body: Expr,
+        attributes: Option<&'e Attributes>,
+        is_begun: bool,
+    ) -> Result<TermId, Fault> {
+        let suffix = attributes.and_then(|given| given.suffix);
+        let suffix = suffix.map(|suffix| self.terminals.texts(suffix, self.builder)).transpose()?;
+        // `stop=""` stands for the end of generation.
+        let suffix = suffix.filter(|&suffix| suffix != Expr::EMPTY);
+        let exprs = &mut self.builder.exprs;
+        // Some vocabularies have `</think>` as ordinary text, which the text before it must not swallow.
+        let spelling = exprs.not(self.unspelt);
+        if exprs.as_words(body).is_none() && exprs.and(&[body, spelling]) != Expr::NOTHING {
+            body = exprs.and(&[body, self.unspelt]);
+        }
+        let is_lazy = suffix.is_some() || attributes.is_some_and(|given| given.is_lazy);
+        let whole = exprs.concat(body, suffix.unwrap_or(Expr::EMPTY));
+        let whole = if is_lazy { lazy(whole, exprs) } else { whole };
+        Ok(self.leaf(
+            Term::Text(whole),
+            Leaf::Text(Lexeme { body, suffix, whole, is_lazy, is_begun, attributes }),
+        ))
+    }
+
+    fn leaf(&mut self, term: Term, leaf: Leaf<'e>) -> TermId {
+        let id = self.out.terms.add(term);
+        self.out.leaves.insert(id, leaf);
+        id
+    }
+}
