@@ -12,6 +12,7 @@ from . import graph, nodes, stored
 from .files import notation_of, read_text
 from .json_schema import schema_node
 from .lark import Lark
+from .structural_tag import tag_node
 
 
 class GrammarWarning(UserWarning):
@@ -80,6 +81,42 @@ class Grammar:
             whitespace=whitespace,
             extra_keys=extra_keys,
             documents=documents,
+            limits=limits,
+        )
+        return cls._compiling(node)
+
+    @classmethod
+    def structural_tag(
+        cls,
+        tag: str | Mapping[str, Any],
+        *,
+        key_order: Literal["declared", "relaxed", "any"] | None = None,
+        whitespace: Literal["flexible", "compact", "spaced"] = "flexible",
+        escapes: Literal["any", "needed"] = "any",
+        extra_keys: bool = False,
+        limits: Limits | None = None,
+    ) -> Self:
+        """The replies that a structural tag describes, as vLLM and SGLang send one for tool calls.
+
+        >>> call = {"begin": "<f=sqrt>", "schema": {"type": "number"}, "end": "</f>"}
+        >>> grammar = mw.Grammar.structural_tag({"structures": [call], "triggers": ["<f="]})
+        >>> grammar.matches("Let me see. <f=sqrt>2</f>"), grammar.matches("<f=sqrt>two</f>")
+        (True, False)
+
+        Args:
+            tag: A dict or JSON text, with a `format` or with the older `structures`.
+            key_order: As in `json_schema`, in place of what each schema's `any_order` says.
+            whitespace: As in `json_schema`.
+            escapes: As in `json_schema`.
+            extra_keys: Whether an object that lists `properties`, and says nothing of other keys, takes them.
+            limits: In place of the default limits.
+        """
+        node = tag_node(
+            tag,
+            key_order=key_order,
+            whitespace=whitespace,
+            escapes=escapes,
+            extra_keys=extra_keys,
             limits=limits,
         )
         return cls._compiling(node)

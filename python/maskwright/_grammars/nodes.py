@@ -107,6 +107,8 @@ class Repeat(Node, kind="repeat"):
 class Capture(Node, kind="capture"):
     name: str
     append: bool = False
+    # Whether the texts of this name have control tokens spelled out, in place of left out.
+    spelled: bool = False
 
 
 class Rule(Node, kind="rule"):

@@ -16,10 +16,10 @@ KINDS = ("null", "boolean", "number", "string", "array", "object")
 class Spelling:
     """How a model writes the arguments of a call.
 
-    An object is `open`, its members with `separator` between them, and `close`. A member is `before_key`, the
-    key, `after_key`, `before_value`, the value and `after_value`. Whitespace may stand around members and around
-    any value but a bare string, so the texts leave it out there. Elsewhere `{gap}` stands for optional
-    whitespace. The spelling of a control token stands for that token.
+    An object is `open`, its members with `separator` between them, and `close`. A member is `before_key`,
+    the key, `after_key`, `before_value`, the value and `after_value`. Whitespace may stand around members and
+    around any value but a bare string, so the texts leave it out there. In `after_key` and `before_value`,
+    `{gap}` stands for more of it. The spelling of a control token stands for that token.
     """
 
     open: str = ""

@@ -103,7 +103,7 @@ impl History {
 
 impl Text for History {
     fn backwards(&self) -> impl Iterator<Item = u8> {
-        let written = self.tokens_backwards().flat_map(|token| self.vocabulary().text(token).backwards());
+        let written = self.tokens_backwards().flat_map(|token| self.vocabulary().spelling(token).backwards());
         written.chain(self.setup.prefix.backwards())
     }
 }

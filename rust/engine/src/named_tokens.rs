@@ -108,8 +108,8 @@ impl NamedTokens {
     }
 }
 
-fn look_up(set: &TokenSet, vocabulary: &Vocabulary) -> Result<Named, Error> {
-    let (named, shown): (Vec<_>, _) = match &set.name {
+fn ids_of(name: &TokenName, vocabulary: &Vocabulary) -> Result<Vec<Range<u32>>, Error> {
+    let (named, shown): (Vec<_>, _) = match name {
         TokenName::Ids(ranges) => {
             let last = ranges.iter().map(|range| *range.end()).max().unwrap_or(0);
             let known = ranges.iter().filter(|_| (last as usize) < vocabulary.size());
@@ -121,14 +121,22 @@ fn look_up(set: &TokenSet, vocabulary: &Vocabulary) -> Result<Named, Error> {
                 .map_or_else(|| vocabulary.tokens_of(name.as_bytes()).collect(), |id| vec![id]);
             (ids.into_iter().map(|id| id..id + 1).collect(), format!("{name:?}"))
         }
+        TokenName::AnyOf(names) => {
+            let each = names.iter().map(|name| ids_of(name, vocabulary));
+            return Ok(each.collect::<Result<Vec<_>, _>>()?.concat());
+        }
     };
-    let ranges = merged(named);
-    let is_wildcard = set.negated && set.name == TokenName::Ids(Vec::new());
-    if ranges.is_empty() && !is_wildcard {
+    if named.iter().all(Range::is_empty) {
         return Err(Error::Vocabulary(format!(
             "the grammar names the token {shown}, which this vocabulary does not have"
         )));
     }
+    Ok(named)
+}
+
+fn look_up(set: &TokenSet, vocabulary: &Vocabulary) -> Result<Named, Error> {
+    let is_wildcard = set.negated && set.name == TokenName::Ids(Vec::new());
+    let ranges = if is_wildcard { Vec::new() } else { merged(ids_of(&set.name, vocabulary)?) };
     if set.negated {
         let starts = std::iter::once(0).chain(ranges.iter().map(|range| range.end));
         let ends = ranges.iter().map(|range| range.start).chain([vocabulary.size() as u32]);

@@ -36,8 +36,8 @@ pub fn read(
             .find(|(_, token, items)| !items.is_empty() && !vocabulary.eos().contains(token));
         if let Some((length, token, items)) = awaited {
             state = State::default();
+            input.push_token(token, vocabulary);
             parser.add_items(&mut state, &items, input.bytes());
-            input.push_token(token, &[]);
             index += length;
         } else {
             state = parser.read(&state, &[byte], input.bytes());

@@ -3,7 +3,8 @@
 use maskwright_grammar::{Builder, Form, LimitExceeded, Limits, Symbol};
 
 use crate::compose::{self, Part};
-use crate::{Error, gbnf, json_schema, lark, regex};
+use crate::json_schema::{Spelling, Style};
+use crate::{Error, gbnf, json_schema, lark, regex, structural_tag};
 
 #[derive(Clone, Debug)]
 pub enum GrammarSource {
@@ -19,6 +20,16 @@ pub enum GrammarSource {
     Lark { text: String, options: lark::options::Options },
     /// The JSON texts that satisfy a schema.
     JsonSchema { text: String, options: json_schema::options::Options },
+    /// The arguments of a call in a model's own `spelling`, or else in JSON, with none of `excludes` in a
+    /// string or a key.
+    SpeltSchema {
+        text: String,
+        options: json_schema::options::Options,
+        spelling: Option<Box<Spelling>>,
+        excludes: Vec<String>,
+    },
+    /// The JSON in which servers describe a reply with thought, text and tool calls.
+    StructuralTag { text: String, options: structural_tag::options::Options },
 }
 
 impl GrammarSource {
@@ -28,7 +39,13 @@ impl GrammarSource {
 
     /// The form for a vocabulary that has `control_tokens` among those that [`Form::markers`] spell.
     pub fn compile_for(&self, control_tokens: &[&str], limits: Limits) -> Result<Form, Error> {
-        let may_hold_json = matches!(self, Self::JsonSchema { .. } | Self::Composed(_));
+        let may_hold_json = matches!(
+            self,
+            Self::JsonSchema { .. }
+                | Self::SpeltSchema { .. }
+                | Self::StructuralTag { .. }
+                | Self::Composed(_)
+        );
         let mut builder = Builder::new(limits, may_hold_json.then(json_schema::template));
         builder.control_tokens.extend(control_tokens.iter().map(ToString::to_string));
         let start = self.lower(&mut builder);
@@ -57,6 +74,12 @@ impl GrammarSource {
                 lark::lower(text, options, builder)
             }
             Self::JsonSchema { text, options } => json_schema::lower(text, options, builder),
+            Self::SpeltSchema { text, options, spelling, excludes } => {
+                let style =
+                    Style::new(spelling.as_deref().cloned(), excludes, options.whitespace, None, builder)?;
+                json_schema::lower_in(style, text, options, builder)
+            }
+            Self::StructuralTag { text, options } => structural_tag::lower(text, options, builder),
         }
     }
 }

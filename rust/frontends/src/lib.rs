@@ -11,6 +11,7 @@ pub mod lark;
 pub mod regex;
 mod rules;
 mod source;
+pub mod structural_tag;
 mod warnings;
 
 pub use error::Error;

@@ -133,6 +133,11 @@ impl Builder {
         self.captures.add(rule, body, name, append).then_some(Symbol::Rule(rule))
     }
 
+    /// Has the texts that are captured under `name` spell their control tokens out.
+    pub fn spell_captures(&mut self, name: &str) {
+        self.captures.spelled.insert(name.into());
+    }
+
     /// Adds to [`Form::markers`].
     pub fn note_marker(&mut self, marker: &str) {
         self.markers.push(marker.into());

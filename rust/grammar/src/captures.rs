@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{Rule, Symbol};
 
@@ -16,6 +16,8 @@ pub struct Captures {
     by_rule: FxHashMap<Rule, Capture>,
     /// By name: whether its texts make a list.
     appends: FxHashMap<Arc<str>, bool>,
+    /// The names whose texts have control tokens spelled out. The others leave them out.
+    pub(crate) spelled: FxHashSet<String>,
     /// By rule: whether it holds a capture or a limit in tokens, which decides where captures end.
     matters: Vec<bool>,
 }
@@ -28,6 +30,10 @@ impl Captures {
     /// The name that `rule` records its text under, and whether the text joins a list.
     pub fn of(&self, rule: Rule) -> Option<(&str, bool)> {
         self.by_rule.get(&rule).map(|capture| (&*capture.name, self.appends[&capture.name]))
+    }
+
+    pub fn is_spelled(&self, name: &str) -> bool {
+        self.spelled.contains(name)
     }
 
     /// Whether captures depend on how `rule` matches its text.

@@ -53,6 +53,7 @@ pub enum TokenName {
     /// Any of these ids.
     Ids(Vec<RangeInclusive<u32>>),
     Spelling(String),
+    AnyOf(Vec<TokenName>),
 }
 
 /// The named tokens, or every token but those.
@@ -88,7 +89,8 @@ pub trait RuleSource: Send {
     /// Writes the alternatives of a rule. It is called at most once for a parameter.
     fn expand(&mut self, parameter: u64, out: &mut Expansion<'_>);
 
-    /// The rule that `Recall(parameter)` becomes after some text, whose bytes come last first.
+    /// The rule that `Recall(parameter)` becomes after some text, whose bytes come last first. Control
+    /// tokens are spelled out in it.
     ///
     /// A recall must come after a symbol that cannot be empty. While a mask is built, the recall may lie
     /// inside a token, and asking for each token would be slow. There the rule `parameter` itself stands in.

@@ -2,6 +2,7 @@
 
 mod json_schema;
 mod lark;
+mod structural_tag;
 
 use std::sync::Arc;
 
@@ -33,6 +34,8 @@ fn part((node, inner): Entry<'_>) -> PyResult<Part> {
         ("ebnf", []) => notation(GrammarSource::Ebnf(field!(node, "text"))),
         ("lark", []) => notation(lark::read(&node)?),
         ("json_schema", []) => notation(json_schema::read(&node)?),
+        ("spelt_schema", []) => notation(structural_tag::read_spelt(&node)?),
+        ("structural_tag", []) => notation(structural_tag::read(&node)?),
         ("literal", []) => Part::Literal(field!(node, "text")),
         ("marker", []) => Part::Marker(field!(node, "text")),
         ("special", []) => Part::Special(match field!(node, "token") {
@@ -47,9 +50,12 @@ fn part((node, inner): Entry<'_>) -> PyResult<Part> {
             let max: Option<u32> = field!(node, "max");
             Part::Repeat { body, min: field!(node, "min"), max: max.unwrap_or(UNBOUNDED) }
         }
-        ("capture", &[body]) => {
-            Part::Capture { body, name: field!(node, "name"), append: field!(node, "append") }
-        }
+        ("capture", &[body]) => Part::Capture {
+            body,
+            name: field!(node, "name"),
+            append: field!(node, "append"),
+            spelled: field!(node, "spelled"),
+        },
         ("rule", &[body]) => Part::Rule { body, name: field!(node, "name") },
         _ => return Err(PyValueError::new_err(format!("there is no {kind} of {} parts", inner.len()))),
     })

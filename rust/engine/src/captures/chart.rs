@@ -85,12 +85,12 @@ impl<'a> Chart<'a> {
 
     fn step(&mut self) {
         let step = self.input.steps[self.position];
-        let before = self.input.text(0..self.position);
+        let before = self.input.spelling(0..self.position);
         for (running, mark) in take(&mut self.runs) {
             if let (Some((token, length)), Some(named_tokens)) = (step.token, self.named_tokens) {
                 let end = self.position + length;
                 let after =
-                    running.run.after_token(token, self.input.text(0..end), named_tokens, self.parser);
+                    running.run.after_token(token, self.input.spelling(0..end), named_tokens, self.parser);
                 self.inside_token.extend(after.map(|run| (end, Running { run, ..running }, mark)));
             }
             if let Some(run) = running.run.after_byte(step, before, self.parser) {

@@ -12,9 +12,9 @@ use std::ops::Range;
 
 use maskwright_grammar::{Limits, Work};
 
-use crate::Error;
 use crate::named_tokens::NamedTokens;
 use crate::parser::Parser;
+use crate::{Error, Vocabulary};
 use chart::Chart;
 
 /// The work allowed for each byte, beyond that of one step.
@@ -33,6 +33,7 @@ pub struct Captured {
 /// that has no bytes.
 #[derive(Default)]
 pub struct Input {
+    /// With control tokens spelled out.
     bytes: Vec<u8>,
     steps: Vec<Step>,
 }
@@ -59,18 +60,23 @@ impl Input {
         }
     }
 
-    pub fn push_token(&mut self, token: u32, bytes: &[u8]) {
-        let first = self.steps.len();
+    pub fn push_token(&mut self, token: u32, vocabulary: &Vocabulary) {
+        let (first, bytes) = (self.steps.len(), vocabulary.text(token));
         self.push_text(bytes);
         if bytes.is_empty() {
             self.steps.push(Step { offset: self.bytes.len(), byte: None, token: None });
+            self.bytes.extend_from_slice(vocabulary.spelling(token));
         }
         self.steps[first].token = Some((token, bytes.len().max(1)));
     }
 
-    fn text(&self, steps: Range<usize>) -> &[u8] {
+    fn spelling(&self, steps: Range<usize>) -> &[u8] {
         let offset = |position: usize| self.steps.get(position).map_or(self.bytes.len(), |step| step.offset);
         &self.bytes[offset(steps.start)..offset(steps.end)]
+    }
+
+    fn text(&self, steps: Range<usize>) -> Vec<u8> {
+        self.steps[steps].iter().filter_map(|step| step.byte).collect()
     }
 
     /// The captures in the order in which they closed. With `eos`, which ended the text, the grammar may
@@ -79,22 +85,23 @@ impl Input {
         mut self,
         parser: &mut Parser,
         named_tokens: Option<&NamedTokens>,
-        eos: Option<u32>,
+        eos: Option<(u32, &Vocabulary)>,
         limits: Limits,
     ) -> Result<Vec<Captured>, Error> {
         let allowance = WORK_PER_BYTE * self.bytes.len() as u64;
         parser.exprs().work = Work::new("step_work", limits.step_work.saturating_add(allowance));
         let length = self.steps.len();
-        eos.into_iter().for_each(|eos| self.push_token(eos, &[]));
+        eos.into_iter().for_each(|(eos, vocabulary)| self.push_token(eos, vocabulary));
         let spans = Chart::new(parser, named_tokens, &self).parse(length);
         parser.exprs().work.check()?;
         let captured = spans.into_iter().filter_map(|(rule, steps)| {
             let (name, append) = parser.form.captures.of(rule)?;
-            Some(Captured {
-                name: name.into(),
-                append,
-                text: String::from_utf8_lossy(self.text(steps)).into(),
-            })
+            let bytes = if parser.form.captures.is_spelled(name) {
+                self.spelling(steps).into()
+            } else {
+                self.text(steps)
+            };
+            Some(Captured { name: name.into(), append, text: String::from_utf8_lossy(&bytes).into() })
         });
         Ok(captured.collect())
     }

@@ -41,7 +41,10 @@ impl Session {
                     written.extend_from_slice(bytes);
                     next
                 }
-                &Part::Token(token) => self.after_token(&state, token, None, &(text, &written[..])),
+                &Part::Token(token) => {
+                    written.extend_from_slice(self.vocabulary.spelling(token));
+                    self.after_token(&state, token, None, &(text, &written[..]))
+                }
             };
             parts.push(part);
         }

@@ -135,8 +135,9 @@ impl Session {
         let (_, mut input) = self.read_prefix(&history.setup.prefix)?;
         let (ends, written): (Vec<_>, Vec<_>) =
             history.tokens().into_iter().partition(|token| self.vocabulary.eos().contains(token));
-        written.into_iter().for_each(|token| input.push_token(token, self.vocabulary.text(token)));
-        input.captures(&mut self.parser, Some(&self.named_tokens), ends.first().copied(), self.limits)
+        written.into_iter().for_each(|token| input.push_token(token, &self.vocabulary));
+        let eos = ends.first().map(|&eos| (eos, &*self.vocabulary));
+        input.captures(&mut self.parser, Some(&self.named_tokens), eos, self.limits)
     }
 
     /// Where `token` leads, if it is allowed.
@@ -144,7 +145,7 @@ impl Session {
         let Position { state, steered, .. } = history.position();
         let mut next = Position { steered: *steered, ..Position::default() };
         let bytes = history.vocabulary().text(token);
-        let text = (history, bytes);
+        let text = (history, history.vocabulary().spelling(token));
         if history.vocabulary().eos().contains(&token) {
             next.finished = self.allows_eos(state, token, history);
         } else if self.has_limits {

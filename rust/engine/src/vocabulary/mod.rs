@@ -9,6 +9,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use maskwright_grammar::Limits;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::Error;
@@ -44,6 +45,8 @@ pub struct Vocabulary {
     pub(crate) spellings: Spellings,
     eos: Vec<u32>,
     special: HashMap<String, u32>,
+    /// The same, by id. Of several names for one token it has the first in their own order.
+    special_names: FxHashMap<u32, String>,
     pub(crate) trie: Arc<Trie>,
     /// The length in bytes of the longest token.
     pub(crate) max_token_len: u32,
@@ -98,7 +101,10 @@ impl Vocabulary {
         let trie = Arc::new(Trie::new(0, &spellings, entries, 0));
         let cache = Cache::new(limits.vocabulary_cache);
         let coverage = Coverage::find(&spellings, &trie);
+        let mut names: Vec<_> = special.iter().map(|(name, &id)| (id, name.clone())).collect();
+        names.sort_unstable_by(|a, b| b.cmp(a));
         Ok(Self {
+            special_names: names.into_iter().collect(),
             spellings,
             eos: distinct_eos,
             special,
@@ -143,6 +149,15 @@ impl Vocabulary {
             &[]
         } else {
             self.spellings.of(token)
+        }
+    }
+
+    /// The text of `token`, or else its name, which is what a marker has in its place.
+    #[inline]
+    pub(crate) fn spelling(&self, token: u32) -> &[u8] {
+        match self.text(token) {
+            [] => self.special_names.get(&token).map_or(&[], String::as_bytes),
+            text => text,
         }
     }
 

@@ -7,7 +7,7 @@
 use maskwright_grammar::{Builder, Expr, Exprs, Symbol};
 use rustc_hash::FxHashMap;
 
-use super::marker::{self, control_tokens};
+use super::row::Row;
 use crate::grammar_source::check_size;
 use crate::regex::dfa::{Dfa, Move};
 use crate::{Error, regex};
@@ -42,19 +42,16 @@ impl FreeText {
         let mut stops: Vec<&str> = self.stops.iter().map(String::as_str).collect();
         let mut banned: Vec<&str> = self.without.iter().map(String::as_str).collect();
         let mut control_stops = Vec::new();
-        for marker in &self.markers {
-            match control_tokens(marker, builder) {
-                names if names.is_empty() => stops.push(marker),
-                names => {
-                    banned.extend(names);
-                    control_stops.push(marker::lower(marker, builder));
-                }
+        let rows: Vec<_> =
+            self.markers.iter().chain(&self.reserved).map(|marker| Row::marker(marker, builder)).collect();
+        for (marker, row) in self.markers.iter().zip(&rows) {
+            match row.control_tokens().next() {
+                None => stops.push(marker),
+                Some(_) => control_stops.push(row.clone().symbol(builder)),
             }
         }
-        for marker in &self.reserved {
-            banned.push(marker);
-            banned.extend(control_tokens(marker, builder));
-        }
+        banned.extend(self.reserved.iter().map(String::as_str));
+        banned.extend(rows.iter().flat_map(Row::control_tokens));
 
         let pattern = lower_pattern(self.regex.as_deref(), builder)?.unwrap_or(Expr::ANY_TEXT);
         let stop_pattern = lower_pattern(self.stop_regex.as_deref(), builder)?.unwrap_or(Expr::NOTHING);

@@ -7,7 +7,8 @@ use std::mem::discriminant;
 
 use maskwright_grammar::{Builder, Expr, LimitExceeded, Symbol, TokenSet, UNBOUNDED};
 
-use super::{Part, capture, least_fixed_point, marker, substring, warnings};
+use super::row::Row;
+use super::{Part, capture, least_fixed_point, substring, warnings};
 use crate::Error;
 use crate::grammar_source::check_size;
 use crate::rules::{Term, TermId, Terms};
@@ -44,9 +45,10 @@ fn leaf(part: &Part, builder: &mut Builder) -> Result<Option<Symbol>, Error> {
     }
     let symbol = match part {
         Part::Notation(grammar_source) => grammar_source.lower(builder)?,
-        Part::Marker(text) if !marker::control_tokens(text, builder).is_empty() => {
-            marker::lower(text, builder)
-        }
+        Part::Marker(text) => match Row::marker(text, builder) {
+            row if row.control_tokens().next().is_some() => row.symbol(builder),
+            _ => return Ok(None),
+        },
         Part::Special(name) => builder.token(TokenSet { name: name.clone(), negated: false }),
         Part::Substring(source) => Symbol::Terminal(substring::lower(source, &mut builder.exprs)),
         Part::FreeText(text) => text.lower(builder)?,
@@ -167,7 +169,12 @@ impl Lowering<'_> {
                 Part::Choice(_) => builder.choice(members.into_iter().map(|symbol| vec![symbol]).collect()),
                 &Part::Repeat { min, max: UNBOUNDED, .. } => capturing_loop(members[0], min, builder),
                 &Part::Repeat { min, max, .. } => builder.repeat(members[0], min, max),
-                Part::Capture { name, append, .. } => capture(members[0], name, *append, builder)?,
+                Part::Capture { name, append, spelled, .. } => {
+                    if *spelled {
+                        builder.spell_captures(name);
+                    }
+                    capture(members[0], name, *append, builder)?
+                }
                 &Part::Rule { body, .. } => {
                     let rule = builder.declare();
                     rules.push((rule, body));

@@ -6,8 +6,9 @@
 
 pub(crate) mod free_text;
 mod lowering;
-pub(crate) mod marker;
+pub(crate) mod row;
 pub(crate) mod substring;
+pub(crate) mod triggered;
 mod warnings;
 
 use std::sync::Arc;
@@ -40,6 +41,8 @@ pub enum Part {
         body: usize,
         name: String,
         append: bool,
+        /// Whether the texts of this name have control tokens spelled out, in place of left out.
+        spelled: bool,
     },
     Rule {
         body: usize,

@@ -452,7 +452,12 @@ impl Formulas {
 
     fn equal_to_array(&mut self, json: &Json, array: Id) -> Formula {
         let items: List = json.children(array).map(|item| self.equal_to(json, item)).collect();
-        let parts = [self.tuple(&items), self.size(items.len() as u32), !self.size(items.len() as u32 + 1)];
+        self.array_of(&items)
+    }
+
+    /// The arrays that have just these items.
+    pub fn array_of(&mut self, items: &[Formula]) -> Formula {
+        let parts = [self.tuple(items), self.size(items.len() as u32), !self.size(items.len() as u32 + 1)];
         self.and(&parts)
     }
 
@@ -461,7 +466,12 @@ impl Formulas {
             .children(object)
             .map(|id| (self.texts.intern(json.key(id)), self.equal_to(json, id)))
             .collect();
-        let shape = Shape { properties: self.properties.intern(&members), ..Shape::CLOSED };
+        self.object_of(&members)
+    }
+
+    /// The objects that have just these members.
+    pub fn object_of(&mut self, members: &[(Text, Formula)]) -> Formula {
+        let shape = Shape { properties: self.properties.intern(members), ..Shape::CLOSED };
         let mut parts: List = members.iter().map(|&(name, _)| self.has(name)).collect();
         parts.push(self.members(shape));
         self.and(&parts)

@@ -7,7 +7,7 @@ mod common;
 mod decimal;
 mod formats;
 mod formula;
-mod json;
+pub(crate) mod json;
 pub mod options;
 mod patterns;
 mod read;
@@ -21,7 +21,9 @@ pub use self::common::common_terminals;
 pub(crate) use self::common::template;
 use self::formula::Formulas;
 use self::options::{KeyOrder, Options, Whitespace};
-use self::rules::{Goal, Punctuation, SchemaRules};
+pub(crate) use self::read::parse;
+pub use self::rules::{Spelling, Values};
+pub(crate) use self::rules::{Style, push_string_rest};
 use self::solve::SolverCache;
 use crate::Error;
 
@@ -30,9 +32,18 @@ const WORK_OF_EMPTY_TABLES: usize = 1000;
 
 /// The JSON texts that satisfy the schema in `text`.
 pub(crate) fn lower(text: &str, options: &Options, builder: &mut Builder) -> Result<Symbol, Error> {
+    lower_in(Style::json(options.whitespace, &mut builder.exprs), text, options, builder)
+}
+
+/// The same values, written in `style`.
+pub(crate) fn lower_in(
+    style: Style,
+    text: &str,
+    options: &Options,
+    builder: &mut Builder,
+) -> Result<Symbol, Error> {
     builder.exprs.work.charge(WORK_OF_EMPTY_TABLES)?;
     let (mut formulas, mut cache) = (Formulas::new(), SolverCache::new(options));
     let root = read::read(text, options, &mut formulas, &mut cache, builder)?;
-    let punctuation = Punctuation::new(options.whitespace, &mut builder.exprs);
-    Ok(builder.on_demand(Box::new(SchemaRules::new(formulas, cache, punctuation)), Goal::Value(root).into()))
+    rules::lower(root, formulas, cache, style, builder)
 }

@@ -9,17 +9,22 @@ use crate::regex::Ecma;
 pub struct Pattern(u32);
 
 #[derive(Default)]
-pub struct Patterns(Vec<(Ecma, Option<Expr>)>);
+pub struct Patterns(Vec<(Option<Ecma>, Option<Expr>)>);
 
 impl Patterns {
     pub fn add(&mut self, parsed: Ecma) -> Pattern {
-        self.0.push((parsed, None));
+        self.0.push((Some(parsed), None));
+        Pattern(self.0.len() as u32 - 1)
+    }
+
+    pub fn add_expr(&mut self, expr: Expr) -> Pattern {
+        self.0.push((None, Some(expr)));
         Pattern(self.0.len() as u32 - 1)
     }
 
     pub fn expr(&mut self, pattern: Pattern, exprs: &mut Exprs) -> Expr {
         let (parsed, lowered) = &mut self.0[pattern.0 as usize];
-        *lowered.get_or_insert_with(|| parsed.lower(exprs))
+        *lowered.get_or_insert_with(|| parsed.as_ref().map_or(Expr::NOTHING, |parsed| parsed.lower(exprs)))
     }
 
     pub fn matches(&mut self, pattern: Pattern, text: &str, exprs: &mut Exprs) -> bool {

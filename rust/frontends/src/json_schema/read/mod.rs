@@ -65,7 +65,8 @@ pub fn read(
     Err(reader.blame(root, cache))
 }
 
-fn parse(json: &mut Json, uri: &str, text: &str, limits: Limits) -> Result<Id> {
+/// Adds a document to `json`. Messages call it by its `uri`, unless that is empty.
+pub fn parse(json: &mut Json, uri: &str, text: &str, limits: Limits) -> Result<Id> {
     check_size(text, limits)?;
     let text = text.strip_prefix('\u{FEFF}').unwrap_or(text);
     json.parse(text, limits.nesting).map_err(|error| match error {

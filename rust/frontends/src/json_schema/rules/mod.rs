@@ -2,21 +2,62 @@
 //!
 //! A terminal is either a list of words from this schema, or free of anything particular to it. Masks of the
 //! second sort are shared between schemas, and those of the first are cheap.
+//!
+//! The rules of objects and arrays say what may come next, and a [`Style`] says how it is written.
 
 mod arrays;
+mod json_text;
+mod keys;
 mod objects;
 mod punctuation;
+mod python;
+mod reading;
 mod spelling;
+mod spelt;
+mod style;
 
-use maskwright_grammar::{CharSet, Expansion, Expr, Exprs, RuleSource, Symbol};
+use maskwright_grammar::{Builder, CharSet, Expansion, Expr, Exprs, GrammarError, RuleSource, Symbol};
+use smallvec::SmallVec;
 
 use self::arrays::OpenArray;
+pub use self::json_text::push_string_rest;
 use self::objects::OpenObject;
 pub use self::punctuation::Punctuation;
+pub use self::spelling::{Spelling, Values};
+use self::style::Spelt;
+pub use self::style::Style;
 use super::formula::{Formula, Formulas, Interner, Kind};
-use super::json::Json;
 use super::solve::{Key, Solver, SolverCache};
-use super::texts::Text;
+use crate::Error;
+
+/// Where in a spelling a rule is. It takes two bits of the rule's parameter, which its [`Goal`] leaves free.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Place {
+    /// In a value that is written as JSON or Python.
+    Plain,
+    /// In the outermost object.
+    Whole,
+    /// In the value of a member or an item that has the spelling's texts around it.
+    Member,
+}
+
+impl Place {
+    const SHIFT: u32 = 30;
+
+    fn parameter(self, goal: Goal) -> u64 {
+        u64::from(goal) | (self as u64) << Self::SHIFT
+    }
+
+    fn split(parameter: u64) -> (Self, Goal) {
+        let place = [Self::Plain, Self::Whole, Self::Member][(parameter as u32 >> Self::SHIFT) as usize];
+        (place, Goal::from(parameter & !(3 << Self::SHIFT)))
+    }
+
+    /// The place of a rule that one in this place names.
+    fn of_inner(self, goal: Goal) -> Self {
+        if self == Self::Whole && matches!(goal, Goal::Value(_)) { Self::Member } else { self }
+    }
+}
 
 /// What a rule matches. Objects and arrays are named by the index of their state.
 #[derive(Clone, Copy)]
@@ -72,33 +113,79 @@ impl From<u64> for Goal {
 struct Tables {
     objects: Interner<OpenObject>,
     arrays: Interner<OpenArray>,
-    /// By [`Text::index`]; `NOTHING` where it is not made yet.
+    /// JSON's, by the index of the key's text; `NOTHING` where it is not made yet.
     key_terminals: Vec<Expr>,
+    /// See [`Writer::unpadded`].
+    unpadded: Option<[Formula; 2]>,
 }
 
-pub struct SchemaRules {
+struct SchemaRules {
     formulas: Formulas,
     cache: SolverCache,
-    punctuation: Punctuation,
+    style: Style,
     tables: Tables,
 }
 
-impl SchemaRules {
-    pub fn new(formulas: Formulas, cache: SolverCache, punctuation: Punctuation) -> Self {
-        Self { formulas, cache, punctuation, tables: Tables::default() }
+/// The texts in `style` of the values that satisfy `root`, of which there are some.
+pub fn lower(
+    root: Formula,
+    formulas: Formulas,
+    cache: SolverCache,
+    style: Style,
+    builder: &mut Builder,
+) -> Result<Symbol, Error> {
+    let mut rules = Box::new(SchemaRules { formulas, cache, style, tables: Tables::default() });
+    let writable = rules.style.writable(&mut rules.formulas);
+    if writable == Formula::TRUE {
+        return Ok(builder.on_demand(rules, Goal::Value(root).into()));
     }
+    let root = rules.formulas.and(&[root, writable]);
+    let spelt = rules.style.spelt.clone();
+    let mut lines = Lines::new();
+    let mut writer = rules.writer(Place::Whole, &mut builder.exprs, &mut lines);
+    let mut empty = None;
+    let place = match spelt {
+        None => writer.solver.is_satisfiable(root).then_some(Place::Plain),
+        Some(spelt) => {
+            writer.value(root);
+            let object = writer.solver.kinds(root)[Kind::Object as usize];
+            empty = writer.solver.formulas.holds_when_empty(object).then_some(spelt.whole.empty_object);
+            if !writer.lines.is_empty() {
+                Some(Place::Whole)
+            } else {
+                let stands_alone = empty.is_none() && spelt.spelling.stands_alone();
+                (stands_alone && writer.solver.is_satisfiable(root)).then_some(Place::Member)
+            }
+        }
+    };
+    // A rule that is made on demand is never empty, and an object without members may be.
+    let value = place.map(|place| builder.on_demand(rules, place.parameter(Goal::Value(root))));
+    if value.is_none() && empty.is_none() {
+        let message = "#: no value of the schema can be written in this style, which may take only objects, and \
+                       no string or key that holds one of its delimiters or an excluded phrase";
+        return Err(GrammarError::at_pointer(message.into(), String::new()).into());
+    }
+    Ok(builder.choice(value.into_iter().chain(empty).map(|symbol| vec![symbol]).collect()))
+}
 
-    fn writer<'a>(&'a mut self, exprs: &'a mut Exprs, lines: &'a mut Lines) -> Writer<'a> {
+impl SchemaRules {
+    fn writer<'a>(&'a mut self, place: Place, exprs: &'a mut Exprs, lines: &'a mut Lines) -> Writer<'a> {
         let solver = Solver::new(&mut self.formulas, &mut self.cache, exprs);
-        Writer { solver, punctuation: &self.punctuation, tables: &mut self.tables, lines }
+        let punctuation = match (self.style.spelt.as_deref(), place) {
+            (Some(spelt), Place::Whole) => &spelt.whole,
+            (Some(spelt), Place::Member) => &spelt.nested,
+            _ => &self.style.plain,
+        };
+        Writer { solver, style: &self.style, place, punctuation, tables: &mut self.tables, lines }
     }
 }
 
 impl RuleSource for SchemaRules {
     fn expand(&mut self, parameter: u64, out: &mut Expansion<'_>) {
         let mut lines = Lines::new();
-        let mut writer = self.writer(out.exprs, &mut lines);
-        match Goal::from(parameter) {
+        let (place, goal) = Place::split(parameter);
+        let mut writer = self.writer(place, out.exprs, &mut lines);
+        match goal {
             Goal::Value(value) => writer.value(value),
             Goal::Keys(state) => writer.keys(state),
             Goal::AllKeys(state) => writer.all_keys(state),
@@ -109,36 +196,41 @@ impl RuleSource for SchemaRules {
         }
         let all_are_detours = lines.iter().all(|line| line.is_detour);
         for line in &lines {
-            let symbols = line.parts.map(|part| match part {
+            let symbols = line.parts.iter().map(|part| match *part {
                 Part::Symbol(symbol) => symbol,
-                Part::Rule(goal) => out.rule(goal.into()),
-                Part::Recall(goal) => out.recall(goal.into()),
+                Part::Rule(goal) => out.rule(place.of_inner(goal).parameter(goal)),
+                Part::Recall(goal) => out.recall(place.parameter(goal)),
+                Part::Plain(value) => out.rule(Goal::Value(value).into()),
             });
+            let symbols: SmallVec<[Symbol; 4]> = symbols.collect();
             if line.is_detour && !all_are_detours {
-                out.detour(&symbols[..line.length]);
+                out.detour(&symbols);
             } else {
-                out.alternative(&symbols[..line.length]);
+                out.alternative(&symbols);
             }
         }
     }
 
     fn recall(&mut self, parameter: u64, text: &mut dyn Iterator<Item = u8>, exprs: &mut Exprs) -> u64 {
-        let (mut json, text) = (Json::default(), spelling::last_value(text));
-        exprs.work.spend(8 + text.len() / 8);
-        let Ok(written) = json.parse(&text, usize::MAX) else { return parameter };
-        let written = self.formulas.equal_to(&json, written);
+        let (place, goal) = Place::split(parameter);
         let mut lines = Lines::new();
-        let mut writer = self.writer(exprs, &mut lines);
-        match Goal::from(parameter) {
-            Goal::Member(state, key) => Goal::Member(writer.recall_key(state, written), key).into(),
-            Goal::MoreItems(state) => Goal::MoreItems(writer.recall_item(state, written)).into(),
-            _ => parameter,
-        }
+        let mut writer = self.writer(place, exprs, &mut lines);
+        let recalled = match goal {
+            Goal::Member(state, key) => {
+                writer.last_key(text).map(|written| Goal::Member(writer.recall_key(state, written), key))
+            }
+            Goal::MoreItems(state) => {
+                writer.last_item(text).map(|written| Goal::MoreItems(writer.recall_item(state, written)))
+            }
+            _ => None,
+        };
+        place.parameter(recalled.unwrap_or(goal))
     }
 
-    /// Names and constants are written as they are, and any other string can be written in escapes.
+    /// Names and constants are written as they are, and any other string can be written in JSON's escapes.
     fn is_writable_in(&self, writable: &CharSet) -> bool {
-        CharSet::range(' ', '~').is_subset(writable)
+        let needed = if self.style.spelt.is_some() { CharSet::any() } else { CharSet::range(' ', '~') };
+        needed.is_subset(writable)
             && self
                 .formulas
                 .texts
@@ -158,7 +250,11 @@ enum Part {
     Symbol(Symbol),
     Rule(Goal),
     Recall(Goal),
+    /// A value in JSON or Python, inside a spelling.
+    Plain(Formula),
 }
+
+type Parts = SmallVec<[Part; 4]>;
 
 const DOUBT: Part = Part::Symbol(Symbol::Doubt);
 
@@ -168,48 +264,65 @@ fn terminal(expr: Expr) -> Part {
 
 /// An alternative. It is held back while the solver has the expressions.
 struct Line {
-    parts: [Part; 3],
-    length: usize,
+    parts: Parts,
     is_detour: bool,
 }
 
-type Lines = smallvec::SmallVec<[Line; 8]>;
+type Lines = SmallVec<[Line; 8]>;
 
 struct Writer<'a> {
     solver: Solver<'a>,
+    style: &'a Style,
+    place: Place,
     punctuation: &'a Punctuation,
     tables: &'a mut Tables,
     lines: &'a mut Lines,
 }
 
-impl Writer<'_> {
+impl<'a> Writer<'a> {
     fn add(&mut self, parts: &[Part], is_detour: bool) {
-        let mut line = Line { parts: [DOUBT; 3], length: parts.len(), is_detour };
-        line.parts[..parts.len()].copy_from_slice(parts);
-        self.lines.push(line);
+        let parts = parts.iter().filter(|part| !matches!(part, Part::Symbol(Symbol::Terminal(Expr::EMPTY))));
+        self.lines.push(Line { parts: parts.copied().collect(), is_detour });
+    }
+
+    /// The spelling, unless this rule is of JSON or Python inside it.
+    fn spelt(&self) -> Option<&'a Spelt> {
+        self.style.spelt.as_deref().filter(|_| self.place != Place::Plain)
     }
 
     fn value(&mut self, value: Formula) {
+        match self.spelt() {
+            None => self.plain_value(value),
+            Some(spelt) if self.place == Place::Member => self.spelt_value(spelt, value),
+            Some(_) => {
+                let object = self.solver.kinds(value)[Kind::Object as usize];
+                self.open_object(object, false);
+            }
+        }
+    }
+
+    fn plain_value(&mut self, value: Formula) {
         let [null, boolean, number, string, array, object] = self.solver.kinds(value);
         let numbers = self.solver.language(Kind::Number, number);
         let strings = self.solver.language(Kind::String, string);
-        let mut words: Vec<String> = self.solver.keywords(Kind::Null, null).map(String::from).collect();
-        words.extend(self.solver.keywords(Kind::Boolean, boolean).map(String::from));
+        let is_python = self.style.is_python();
+        let keywords =
+            self.solver.keywords(Kind::Null, null).chain(self.solver.keywords(Kind::Boolean, boolean));
+        let keywords =
+            keywords.flat_map(|word| is_python.then(|| python::keyword(word)).into_iter().chain([word]));
+        let mut words: Vec<String> = keywords.map(String::from).collect();
         let Formulas { texts, text_lists, .. } = &*self.solver.formulas;
-        let quoted = text_lists[strings.words].iter().map(|&word| {
-            let mut spelled = String::with_capacity(texts[word].len() + 2);
-            spelled.push('"');
-            spelling::push_string_rest(&texts[word], &mut spelled);
-            spelled
-        });
-        words.extend(quoted);
+        for &word in &text_lists[strings.words] {
+            words.push(json_text::string(&texts[word]));
+            words.extend(is_python.then(|| python::in_single_quotes(&texts[word])));
+        }
         words.extend(text_lists[numbers.words].iter().map(|&word| texts[word].into()));
         let words = self.solver.exprs.words(words);
         for scalars in [words, numbers.others].into_iter().filter(|&scalars| scalars != Expr::NOTHING) {
             self.add(&[terminal(scalars)], false);
         }
         if strings.others != Expr::NOTHING {
-            let rest = self.solver.exprs.quoted(strings.others);
+            let rest = self.string_rest(strings.others);
             self.add(&[Part::Symbol(self.punctuation.quote), terminal(rest)], false);
         }
         let has_shortest_value = [null, boolean, number].contains(&Formula::TRUE);
@@ -217,17 +330,8 @@ impl Writer<'_> {
         self.open_object(object, has_shortest_value);
     }
 
-    /// A key in its one spelling, from after the opening quote.
-    fn key_terminal(&mut self, name: Text) -> Part {
-        let terminals = &mut self.tables.key_terminals;
-        if terminals.len() <= name.index() {
-            terminals.resize(name.index() + 1, Expr::NOTHING);
-        }
-        if terminals[name.index()] == Expr::NOTHING {
-            let mut spelled = String::with_capacity(32);
-            spelling::push_string_rest(&self.solver.formulas.texts[name], &mut spelled);
-            terminals[name.index()] = self.solver.exprs.literal(&spelled);
-        }
-        terminal(terminals[name.index()])
+    /// A string whose value matches `value`, from after the punctuation's quote.
+    fn string_rest(&mut self, value: Expr) -> Expr {
+        if self.style.is_python() { self.python_strings(value) } else { self.solver.exprs.quoted(value) }
     }
 }

@@ -2,9 +2,10 @@
 
 use maskwright_grammar::Expr;
 
-use super::{DOUBT, Goal, Part, Writer, terminal};
-use crate::json_schema::formula::Formula;
+use super::{DOUBT, Goal, Part, Parts, Place, Writer};
+use crate::json_schema::formula::{Formula, Kind};
 use crate::json_schema::solve::{Key, ObjectState};
+use crate::json_schema::texts::Text;
 
 /// Where any keys will do, a search for a short ending tries this many.
 const KEYS_TRIED: usize = 4;
@@ -18,6 +19,8 @@ pub struct OpenObject {
     state: ObjectState,
     /// Whether this is a stand-in, whose history lacks the latest key.
     is_doubtful: bool,
+    /// The undeclared key that has just been recalled, where the spelling repeats it after its value.
+    open_key: Option<Text>,
 }
 
 #[derive(PartialEq, Eq)]
@@ -30,7 +33,7 @@ enum NextKey {
 
 impl Writer<'_> {
     fn object_id(&mut self, state: ObjectState, is_doubtful: bool) -> u32 {
-        self.tables.objects.insert_full(OpenObject { state, is_doubtful }).0 as u32
+        self.tables.objects.insert_full(OpenObject { state, is_doubtful, open_key: None }).0 as u32
     }
 
     pub(super) fn open_object(&mut self, object: Formula, is_detour: bool) {
@@ -39,7 +42,8 @@ impl Writer<'_> {
         }
         let starts = self.solver.object_starts(object);
         let can_be_empty = starts.iter().any(|&start| self.solver.can_close(start));
-        if can_be_empty {
+        // The outermost object of a spelling has that alternative outside these rules.
+        if can_be_empty && self.place != Place::Whole {
             self.add(&[Part::Symbol(self.punctuation.empty_object)], is_detour);
         }
         for start in starts {
@@ -75,10 +79,15 @@ impl Writer<'_> {
         next
     }
 
+    /// Whether the object has no closing text. No rule may be empty, so its last member's rule ends it.
+    fn closes_silently(&self) -> bool {
+        self.place == Place::Whole && self.spelt().is_some_and(|spelt| spelt.spelling.close.is_empty())
+    }
+
     pub(super) fn more_members(&mut self, id: u32) {
-        let OpenObject { state, is_doubtful } = self.tables.objects[id as usize];
+        let OpenObject { state, is_doubtful, .. } = self.tables.objects[id as usize];
         let can_close = self.solver.can_close(state);
-        if can_close {
+        if can_close && !self.closes_silently() {
             self.add(&[Part::Symbol(self.punctuation.close_object)], false);
         }
         let comma = Part::Symbol(self.punctuation.next_key);
@@ -102,8 +111,8 @@ impl Writer<'_> {
                     && key_table.named.len() > MANY_KEYS
                     && state.rest == Formula::TRUE =>
             {
-                let key = self.key_terminal(key_table.named[index as usize].name);
-                self.add(&[key, Part::Rule(Goal::Member(id, Key::Named(index)))], false);
+                let [key, end] = self.named_key(key_table.named[index as usize].name);
+                self.add(&[key, end, Part::Rule(Goal::Member(id, Key::Named(index)))], false);
                 self.add(&[Part::Rule(Goal::AllKeys(id))], true);
             }
             _ => self.all_keys(id),
@@ -132,7 +141,8 @@ impl Writer<'_> {
                     };
                     helpers_left -= usize::from(helps);
                     let is_needed = missing == Some(index) || helps;
-                    let parts = [self.key_terminal(name), Part::Rule(Goal::Member(id, key))];
+                    let [name, end] = self.named_key(name);
+                    let parts = [name, end, Part::Rule(Goal::Member(id, key))];
                     self.add(&parts, !is_needed && tries_left == 0);
                     tries_left = tries_left.saturating_sub(1);
                 }
@@ -141,8 +151,8 @@ impl Writer<'_> {
                     if keys != Expr::NOTHING {
                         let member = Part::Recall(Goal::Member(self.object_id(state, true), key));
                         let is_needed = takes_any || (missing.is_none() && needs.undeclared_key);
-                        let keys = terminal(self.solver.exprs.quoted(keys));
-                        self.add(&[keys, member], !is_needed);
+                        let [keys, end] = self.other_key(keys);
+                        self.add(&[keys, end, member], !is_needed);
                     }
                 }
             }
@@ -150,8 +160,12 @@ impl Writer<'_> {
     }
 
     pub(super) fn member(&mut self, id: u32, key: Key) {
-        let OpenObject { state, is_doubtful } = self.tables.objects[id as usize];
+        let OpenObject { state, is_doubtful, open_key } = self.tables.objects[id as usize];
         let key_table = self.solver.key_table(state.key_table);
+        let repeated_key = self.repeated_key(match key {
+            Key::Named(index) => Some(key_table.named[index as usize].name),
+            Key::OfClass(_) => open_key,
+        });
         let mut has_direct = false;
         for step in self.solver.moves_by(&key_table, state, key) {
             let is_detour = has_direct
@@ -159,17 +173,25 @@ impl Writer<'_> {
                     && matches!(key, Key::Named(index) if self.solver.is_idle(&key_table, state, index, step.rest));
             has_direct |= !is_detour;
             let after = self.solver.after_member(&key_table, state, key, step.rest);
-            let more = Part::Rule(Goal::MoreMembers(self.object_id(after, is_doubtful)));
-            self.add(
-                &[Part::Symbol(self.punctuation.colon), Part::Rule(Goal::Value(step.value)), more],
-                is_detour,
-            );
+            let value = [Part::Symbol(self.punctuation.colon), Part::Rule(Goal::Value(step.value))];
+            let line = |last| Parts::from_iter(value.iter().chain(&repeated_key).copied().chain([last]));
+            let is_last = self.closes_silently() && self.solver.can_close(after);
+            if is_last {
+                self.add(&line(Part::Symbol(self.punctuation.close_object)), is_detour);
+            }
+            if !is_last || self.next_key(after) != NextKey::None {
+                let more = Part::Rule(Goal::MoreMembers(self.object_id(after, is_doubtful)));
+                self.add(&line(more), is_detour || is_last);
+            }
         }
     }
 
-    pub(super) fn recall_key(&mut self, id: u32, key: Formula) -> u32 {
+    pub(super) fn recall_key(&mut self, id: u32, key: Text) -> u32 {
         let mut state = self.tables.objects[id as usize].state;
-        state.history = self.solver.remember(state.history, key);
-        self.object_id(state, false)
+        let listed = self.solver.formulas.listed(&mut vec![key]);
+        let written = self.solver.formulas.of_kind(Kind::String, listed, Formula::FALSE);
+        state.history = self.solver.remember(state.history, written);
+        let open_key = self.spelt().and_then(|spelt| spelt.after_repeated_key).map(|_| key);
+        self.tables.objects.insert_full(OpenObject { state, is_doubtful: false, open_key }).0 as u32
     }
 }

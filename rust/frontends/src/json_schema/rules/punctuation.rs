@@ -4,6 +4,36 @@ use maskwright_grammar::{Expr, Exprs, Symbol};
 
 use crate::json_schema::Whitespace;
 
+/// Where whitespace may stand.
+#[derive(Clone, Copy)]
+pub struct Gaps {
+    /// Between any two tokens.
+    pub any: Expr,
+    /// In its place, after a comma or a colon.
+    pub after_separator: Expr,
+}
+
+impl Gaps {
+    /// `max_length` takes the place of a flexible gap's own bounds.
+    pub fn new(whitespace: Whitespace, max_length: Option<u32>, exprs: &mut Exprs) -> Self {
+        let flexible = |any| Self { any, after_separator: any };
+        match (whitespace, max_length) {
+            (Whitespace::Flexible, None) => flexible(flexible_gap(exprs)),
+            (Whitespace::Flexible, Some(max_length)) => {
+                let blank = exprs.one_of(" \t\r\n");
+                flexible(exprs.repeat(blank, 0, max_length))
+            }
+            (Whitespace::Compact, _) | (_, Some(0)) => flexible(Expr::EMPTY),
+            (Whitespace::Spaced, _) => Self { any: Expr::EMPTY, after_separator: exprs.one_of(" ") },
+        }
+    }
+
+    pub fn compact_or_spaced(exprs: &mut Exprs) -> Self {
+        let space = exprs.one_of(" ");
+        Self { any: Expr::EMPTY, after_separator: exprs.optional(space) }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Punctuation {
     pub quote: Symbol,
@@ -21,17 +51,32 @@ pub struct Punctuation {
 }
 
 impl Punctuation {
+    pub const NONE: Self = {
+        let none = Symbol::Terminal(Expr::EMPTY);
+        Self {
+            quote: none,
+            empty_object: none,
+            first_key: none,
+            next_key: none,
+            colon: none,
+            close_object: none,
+            empty_array: none,
+            first_item: none,
+            next_item: none,
+            close_array: none,
+        }
+    };
+
     pub fn new(whitespace: Whitespace, exprs: &mut Exprs) -> Self {
-        let (gap, after_separator) = match whitespace {
-            Whitespace::Flexible => {
-                let gap = flexible_gap(exprs);
-                (gap, gap)
-            }
-            Whitespace::Compact => (Expr::EMPTY, Expr::EMPTY),
-            Whitespace::Spaced => (Expr::EMPTY, exprs.one_of(" ")),
-        };
+        Self::of_literals(Gaps::new(whitespace, None, exprs), false, exprs)
+    }
+
+    /// Python has two quotes, so there a string or a key brings its own.
+    pub fn of_literals(gaps: Gaps, is_python: bool, exprs: &mut Exprs) -> Self {
+        let Gaps { any: gap, after_separator } = gaps;
         let [quote, comma, colon, open_object, close_object, open_array, close_array] =
             ["\"", ",", ":", "{", "}", "[", "]"].map(|mark| exprs.one_of(mark));
+        let quote = if is_python { Expr::EMPTY } else { quote };
         let mut terminal = |parts: &[Expr]| Symbol::Terminal(exprs.sequence(parts));
         Self {
             quote: terminal(&[quote]),

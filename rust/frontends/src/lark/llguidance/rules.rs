@@ -62,7 +62,7 @@ pub(super) fn expand<'b, 'e>(
     let spellings = terminals.syntax.iter().filter_map(|item| match item {
         Item::Extension(Extension::Token(set), _) => match &set.name {
             TokenName::Spelling(spelling) => Some(spelling.as_str()),
-            TokenName::Ids(_) => None,
+            _ => None,
         },
         _ => None,
     });
