@@ -30,8 +30,10 @@ from ._grammars.template import template
 from ._limits import Limits, set_limits
 from ._masks.arrays import apply_mask, new_mask
 from ._native import Matcher, __version__, accept_tokens, fill_draft_masks, fill_masks
-from ._tools.calls import ToolCall, ToolReply, parse_tool_calls, tool_calls
+from ._tools.calls import tool_calls
 from ._tools.formats import ToolFormat
+from ._tools.replies import ToolCall, ToolReply, parse_tool_calls
+from ._tools.stream import ToolDelta, ToolReader
 from ._vocabularies.vocabulary import Vocabulary
 
 if _typing.TYPE_CHECKING:
@@ -57,7 +59,9 @@ __all__ = [
     "State",
     "Tool",
     "ToolCall",
+    "ToolDelta",
     "ToolFormat",
+    "ToolReader",
     "ToolReply",
     "Vocabulary",
     "VocabularyError",

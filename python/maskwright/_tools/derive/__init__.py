@@ -1,0 +1,1 @@
+"""Finds the format in which a model writes calls, from its chat template or its response template."""
