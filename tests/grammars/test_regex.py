@@ -116,7 +116,7 @@ def test_case_is_folded_as_in_re(letter):
         ("a[z-a]", "backwards", 3),
         ("a**", "cannot follow another", 3),
         ("a{3,2}", "least count", 2),
-        (r"\p{L}", r"no `\\p`", 1),
+        (r"\p{Nope}", "a Unicode property", 1),
         (r"\N{NO SUCH NAME}", "name of a character", 1),
         ("a(?i)b", "at its start", 2),
         (r"a\bb", "matches nothing", 1),

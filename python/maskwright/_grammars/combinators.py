@@ -10,6 +10,7 @@ from .._errors import GrammarError, LimitError, with_facts
 from .._limits import default_limits
 from . import nodes
 from .grammar import Grammar, checked_text, grammar_of, node_of
+from .schema_text import warn_if_schema
 
 # The core counts in 32 bits, and keeps the highest value for "no bound".
 _MAX_COUNT = 2**32 - 2
@@ -45,6 +46,7 @@ def one_or_more(g: Grammar | str) -> Grammar:
 
 def repeat(g: Grammar | str, min: int, max: int | None = None) -> Grammar:
     """`g`, from `min` to `max` times. Without `max` there is no upper bound."""
+    warn_if_schema(g)
     fewest = checked_count(min, "min")
     most = None if max is None else checked_count(max, "max")
     if most is not None and most < fewest:
@@ -54,6 +56,7 @@ def repeat(g: Grammar | str, min: int, max: int | None = None) -> Grammar:
 
 def capture(g: Grammar | str, name: str, *, append: bool = False) -> Grammar:
     """`g`, with its last text in `Matcher.captures[name]`, or with `append` a list of all its texts."""
+    warn_if_schema(g)
     return grammar_of(nodes.Capture(checked_text(name, "name"), bool(append), parts=(node_of(g),)))
 
 

@@ -5,17 +5,38 @@ import os
 
 from .._errors import GrammarError, with_facts
 
-_NOTATIONS = {".gbnf": "gbnf", ".lark": "lark", ".json": "json_schema"}
+_YAML = (".yaml", ".yml")
+_NOTATIONS = {".gbnf": "gbnf", ".ebnf": "ebnf", ".lark": "lark"} | dict.fromkeys(
+    [".json", *_YAML], "json_schema"
+)
 
 
 def notation_of(path: str | os.PathLike[str]) -> str:
     """The name of the `Grammar` constructor that reads such a file."""
-    extension = os.path.splitext(path)[1].lower()
-    if extension not in _NOTATIONS:
+    if _extension(path) not in _NOTATIONS:
         raise GrammarError(
-            f"{os.fspath(path)}: cannot tell the notation; the name must end in .gbnf, .lark or .json"
+            f"{os.fspath(path)}: cannot tell the notation; the name must end in .gbnf, .lark or .json, "
+            "or in .ebnf, .yaml or .yml"
         )
-    return _NOTATIONS[extension]
+    return _NOTATIONS[_extension(path)]
+
+
+def source_of(path: str | os.PathLike[str], content: bytes) -> str:
+    """What the constructor that `notation_of` names takes, for a file with this content."""
+    text = read_text(content)
+    return json_of_yaml(text) if _extension(path) in _YAML else text
+
+
+def json_of_yaml(text: str) -> str:
+    """The JSON text of a YAML document."""
+    # Importing PyYAML takes longer than importing all the rest of this package.
+    from .yaml_schema import json_text
+
+    return json_text(text)
+
+
+def _extension(path: str | os.PathLike[str]) -> str:
+    return os.path.splitext(path)[1].lower()
 
 
 def read_text(content: bytes) -> str:

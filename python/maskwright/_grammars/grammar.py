@@ -9,9 +9,10 @@ from .._errors import FormatError, GrammarError, reworded
 from .._limits import Limits, checked_limits
 from .._native import Grammar as NativeGrammar
 from . import graph, nodes, stored
-from .files import notation_of, read_text
+from .files import notation_of, source_of
 from .json_schema import schema_node
 from .lark import Lark
+from .schema_text import warn_if_schema
 from .structural_tag import tag_node
 
 
@@ -64,22 +65,41 @@ class Grammar:
         cls,
         schema: Any,
         *,
-        key_order: Literal["declared", "any"] = "declared",
+        key_order: Literal["declared", "relaxed", "any"] = "declared",
         whitespace: Literal["flexible", "compact", "spaced"] = "flexible",
+        escapes: Literal["any", "needed"] = "any",
         extra_keys: bool | None = None,
+        bounded: bool | None = None,
         documents: Mapping[str, Any] | None = None,
         limits: Limits | None = None,
     ) -> Self:
-        """The JSON texts that satisfy `schema`: JSON text, a dict, a bool, a Pydantic model or another type.
+        """The JSON texts that satisfy `schema`.
 
-        `extra_keys=False`, the default for types, closes each object that lists `properties` and says nothing
-        of other keys. `documents` maps URIs to the other schemas that `$ref` may name.
+        >>> grammar = mw.Grammar.json_schema({"type": "number", "minimum": 0})
+        >>> grammar.matches("1e-05"), grammar.matches("-1")
+        (True, False)
+
+        Args:
+            schema: JSON text, a dict, a bool, a Pydantic model or another type.
+            key_order: `"declared"` keeps the order of `properties`. `"relaxed"` keeps it for the required
+                keys, and lets each other key come anywhere. `"any"` takes every order.
+            whitespace: `"flexible"` takes any usual layout, `"compact"` no whitespace, and `"spaced"` one
+                space after each comma and colon.
+            escapes: `"needed"` lets a string escape only quotes, backslashes and control characters.
+            extra_keys: `False`, the default for types, closes each object that lists `properties` and says
+                nothing of other keys.
+            bounded: `True`, the default for types, keeps numbers and nesting to what Python's parsers can
+                hold, and makes a bound hold for a number once it is rounded to a float.
+            documents: The other schemas that `$ref` may name, by URI.
+            limits: In place of the default limits.
         """
         node = schema_node(
             schema,
             key_order=key_order,
             whitespace=whitespace,
+            escapes=escapes,
             extra_keys=extra_keys,
+            bounded=bounded,
             documents=documents,
             limits=limits,
         )
@@ -123,12 +143,12 @@ class Grammar:
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str], *, limits: Limits | None = None) -> Self:
-        """Reads a `.gbnf`, an `.ebnf`, a `.lark` or a `.json` (JSON Schema) file."""
+        """Reads a `.gbnf`, an `.ebnf` or a `.lark` file, or a JSON Schema in `.json`, `.yaml` or `.yml`."""
         constructor = getattr(cls, notation_of(path))
         with open(path, "rb") as file:
             content = file.read()
         try:
-            grammar: Self = constructor(read_text(content), limits=limits)
+            grammar: Self = constructor(source_of(path, content), limits=limits)
         except GrammarError as error:
             raise reworded(error, f"{os.fspath(path)}: {error}") from None
         return grammar
@@ -213,6 +233,7 @@ def checked_grammar_of(node: nodes.Node) -> Grammar:
 
 def as_grammar(part: Grammar | str) -> Grammar:
     """`part` itself, or the grammar of exactly its text."""
+    warn_if_schema(part)
     return part if isinstance(part, Grammar) else grammar_of(node_of(part))
 
 
@@ -241,4 +262,6 @@ def checked_text(text: str, what: str) -> str:
 def _join(combinator: type[nodes.Node], left: Grammar | str, right: Grammar | str) -> Grammar:
     if not all(isinstance(side, Grammar | str | FunctionType) for side in (left, right)):
         return NotImplemented  # type: ignore[no-any-return]
+    warn_if_schema(left)
+    warn_if_schema(right)
     return grammar_of(combinator(parts=(node_of(left), node_of(right))))

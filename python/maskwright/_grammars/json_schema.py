@@ -17,6 +17,8 @@ class JsonSchema(Node, kind="json_schema"):
     documents: tuple[tuple[str, str], ...]
     # The Python type that the schema was made from, if any.
     python_type: Any = None
+    escapes: str = "any"
+    bounded: bool = False
 
 
 def schema_node(
@@ -24,20 +26,28 @@ def schema_node(
     *,
     key_order: str = "declared",
     whitespace: str = "flexible",
+    escapes: str = "any",
     extra_keys: bool | None = None,
+    bounded: bool | None = None,
     documents: Mapping[str, Any] | None = None,
     limits: Limits | None = None,
 ) -> JsonSchema:
     """What `Grammar.json_schema` makes, but not yet compiled."""
-    if extra_keys not in (None, True, False):
-        raise TypeError(f"extra_keys must be True, False or None, not {extra_keys!r}")
     is_type = is_python_type(schema)
     return JsonSchema(
         schema_text(schema),
         key_order,
         whitespace,
-        extra_keys=not is_type if extra_keys is None else bool(extra_keys),
+        extra_keys=_flag("extra_keys", extra_keys, default=not is_type),
         documents=tuple((uri, schema_text(other)) for uri, other in documents.items()) if documents else (),
         python_type=schema if is_type else None,
+        escapes=escapes,
+        bounded=_flag("bounded", bounded, default=is_type),
         limits=checked_limits(limits),
     )
+
+
+def _flag(name: str, given: bool | None, *, default: bool) -> bool:
+    if given not in (None, True, False):
+        raise TypeError(f"{name} must be True, False or None, not {given!r}")
+    return default if given is None else bool(given)

@@ -8,8 +8,16 @@ from decimal import Decimal
 from enum import Enum
 from typing import Any
 
-from .._errors import GrammarError, LimitError, with_facts
+from .._errors import GrammarError, LimitError, warn, with_facts
 from .files import read_text
+
+_TYPE_NAMES = ("null", "boolean", "integer", "number", "string", "array", "object")
+# Keywords that mark a schema when they hold this kind of value, and that data seldom has.
+_TELLING_KEYWORDS = {
+    **dict.fromkeys(["$schema", "$ref"], str),
+    **dict.fromkeys(["enum", "anyOf", "oneOf", "allOf"], list),
+    **dict.fromkeys(["properties", "$defs"], dict),
+}
 
 
 def is_python_type(schema: object) -> bool:
@@ -27,6 +35,23 @@ def schema_text(schema: Any) -> str:
     if schema is None or isinstance(schema, int | float | tuple):
         raise TypeError(f"a schema must be JSON text, a dict, a bool or a type, not {type(schema).__name__}")
     return _dumps(_schema_of_type(schema))
+
+
+def warn_if_schema(part: object) -> None:
+    """Where a grammar is wanted a `str` stands for itself, so the model would recite a schema's text."""
+    if not (isinstance(part, str) and part.lstrip().startswith("{")):
+        return
+    try:
+        keywords = json.loads(part)
+    except (ValueError, RecursionError):
+        return
+    types = keywords.get("type")
+    names_type = any(name in _TYPE_NAMES for name in (types if isinstance(types, list) else [types]))
+    if names_type or any(isinstance(keywords.get(name), kind) for name, kind in _TELLING_KEYWORDS.items()):
+        warn(
+            f"the str {part[:40]!r} looks like a JSON Schema, but a str stands for exactly its own text; "
+            "for the texts that satisfy the schema, pass Grammar.json_schema(text)"
+        )
 
 
 def _schema_of_type(python_type: Any) -> dict[str, Any]:

@@ -32,7 +32,7 @@ impl Grammar {
     }
 
     #[getter]
-    fn warnings(&self) -> Vec<String> {
-        self.compiled.warnings().to_vec()
+    fn warnings(&self, py: Python<'_>) -> PyResult<Vec<String>> {
+        gil::release(py, || interruptible(|| self.compiled.warnings()))
     }
 }

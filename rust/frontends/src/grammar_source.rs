@@ -39,19 +39,30 @@ impl GrammarSource {
 
     /// The form for a vocabulary that has `control_tokens` among those that [`Form::markers`] spell.
     pub fn compile_for(&self, control_tokens: &[&str], limits: Limits) -> Result<Form, Error> {
-        let may_hold_json = matches!(
-            self,
-            Self::JsonSchema { .. }
-                | Self::SpeltSchema { .. }
-                | Self::StructuralTag { .. }
-                | Self::Composed(_)
-        );
-        let mut builder = Builder::new(limits, may_hold_json.then(json_schema::template));
+        let mut builder = Builder::new(limits, self.may_hold_json().then(json_schema::template));
         builder.control_tokens.extend(control_tokens.iter().map(ToString::to_string));
         let start = self.lower(&mut builder);
         // Once the work has run out, any other verdict may be wrong.
         builder.exprs.work.check()?;
         builder.finish(start?).ok_or_else(|| Error::Grammar("the grammar matches nothing".into()))
+    }
+
+    /// All warnings, if there may be more than compiling gives. Compiling solves a schema only as far as it
+    /// must, while these need all of it solved.
+    pub fn all_warnings(&self, limits: Limits) -> Option<Vec<String>> {
+        let mut builder = Builder::new(limits, Some(self.may_hold_json().then(json_schema::template)?));
+        builder.seeks_warnings = true;
+        self.lower(&mut builder).ok().map(|_| builder.warnings)
+    }
+
+    fn may_hold_json(&self) -> bool {
+        matches!(
+            self,
+            Self::JsonSchema { .. }
+                | Self::SpeltSchema { .. }
+                | Self::StructuralTag { .. }
+                | Self::Composed(_)
+        )
     }
 
     pub(crate) fn lower(&self, builder: &mut Builder) -> Result<Symbol, Error> {

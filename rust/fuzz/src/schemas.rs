@@ -2,7 +2,7 @@
 
 use arbitrary::{Result, Unstructured};
 use maskwright::GrammarSource;
-use maskwright::json_schema::{KeyOrder, Options, Whitespace};
+use maskwright::json_schema::{Escapes, KeyOrder, Options, Whitespace};
 use serde_json::{Map, Value, json};
 
 const TAKE_A_SCHEMA: &str = "not if then else items additionalItems contains additionalProperties \
@@ -33,9 +33,11 @@ pub fn grammar_source(input: &[u8]) -> GrammarSource {
 
 fn generated(input: &mut Unstructured) -> Result<GrammarSource> {
     let options = Options {
-        key_order: *input.choose(&[KeyOrder::Declared, KeyOrder::Any])?,
+        key_order: *input.choose(&[KeyOrder::Declared, KeyOrder::Relaxed, KeyOrder::Any])?,
         whitespace: *input.choose(&[Whitespace::Compact, Whitespace::Spaced, Whitespace::Flexible])?,
+        escapes: *input.choose(&[Escapes::Any, Escapes::Needed])?,
         extra_keys: input.arbitrary()?,
+        bounded: input.arbitrary()?,
         documents: Vec::new(),
     };
     Ok(GrammarSource::JsonSchema { text: schema(input, 4)?.to_string(), options })

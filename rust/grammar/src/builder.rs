@@ -8,6 +8,8 @@ pub struct Builder {
     pub limits: Limits,
     /// Finished messages, each with its place in the source.
     pub warnings: Vec<String>,
+    /// Whether the warnings are what the caller is after. Some take longer to find than all the rest of compiling.
+    pub seeks_warnings: bool,
     /// The control tokens of the vocabulary that the form is for, if its markers spell any.
     pub control_tokens: Vec<String>,
     markers: Vec<String>,
@@ -30,6 +32,7 @@ impl Builder {
             },
             limits,
             warnings: Vec::new(),
+            seeks_warnings: false,
             control_tokens: Vec::new(),
             markers: Vec::new(),
             captures: Captures::default(),

@@ -16,7 +16,7 @@ pub use builder::Builder;
 pub use captures::Captures;
 pub use charset::CharSet;
 pub use error::GrammarError;
-pub use expr::{Alphabet, Automaton, Edge, Expr, Exprs, Stepper, UNBOUNDED, Words};
+pub use expr::{Alphabet, Automaton, Edge, Escapes, Expr, Exprs, Stepper, UNBOUNDED, Words};
 pub use form::{Dot, Expansion, Form, Rule, RuleSource, Slot, Symbol, TokenName, TokenSet};
 pub use pool::{Pool, Span, table};
 pub use work::{LimitExceeded, Limits, Work, interruptible, with_stack};

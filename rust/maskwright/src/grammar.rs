@@ -8,7 +8,10 @@ use crate::{Captured, Error, GrammarSource, Limits, Matcher, Vocabulary, json_sc
 
 /// A set of texts, independent of any vocabulary. Clones and threads share all that is worked out for it.
 #[derive(Clone)]
-pub struct Grammar(Arc<engine::Grammar>);
+pub struct Grammar {
+    compiled: Arc<engine::Grammar>,
+    source: Arc<(GrammarSource, Limits)>,
+}
 
 impl Grammar {
     /// Compiles a grammar in any notation, or a composition of grammars.
@@ -25,13 +28,15 @@ impl Grammar {
     /// # Ok::<(), Error>(())
     /// ```
     pub fn new(source: GrammarSource, limits: Limits) -> Result<Self, Error> {
+        let source = Arc::new((source, limits));
+        let shared = Arc::clone(&source);
         let compile = move |control_tokens: &[&str]| {
-            source.compile_for(control_tokens, limits).map_err(|error| match error {
+            shared.0.compile_for(control_tokens, limits).map_err(|error| match error {
                 frontends::Error::Grammar(error) => Error::Grammar(error),
                 frontends::Error::Limit(limit) => Error::Limit(limit),
             })
         };
-        Ok(Self(Arc::new(engine::Grammar::new(Box::new(compile), limits)?)))
+        Ok(Self { compiled: Arc::new(engine::Grammar::new(Box::new(compile), limits)?), source })
     }
 
     /// The texts that a pattern in Python's dialect matches whole, under the default limits.
@@ -81,21 +86,23 @@ impl Grammar {
         prefix: &str,
         max_tokens: Option<u32>,
     ) -> Result<Matcher, Error> {
-        Matcher::new(self.0.clone(), &vocabulary.0, prefix, max_tokens)
+        Matcher::new(self.compiled.clone(), &vocabulary.0, prefix, max_tokens)
     }
 
     /// Whether the whole of `text` is a sentence.
     pub fn matches(&self, text: &str) -> Result<bool, Error> {
-        self.0.matches(text)
+        self.compiled.matches(text)
     }
 
     /// The captures after `text`, in the order in which they closed.
     pub fn captures(&self, text: &str) -> Result<Vec<Captured>, Error> {
-        self.0.captures(text)
+        self.compiled.captures(text)
     }
 
-    /// What in the source is allowed but probably not meant, each with its place and its fix.
-    pub fn warnings(&self) -> &[String] {
-        self.0.warnings()
+    /// What in the source is allowed but probably not meant, each with its place and its fix. Each call
+    /// goes through every schema in it.
+    pub fn warnings(&self) -> Vec<String> {
+        let (source, limits) = &*self.source;
+        source.all_warnings(*limits).unwrap_or_else(|| self.compiled.warnings().to_vec())
     }
 }

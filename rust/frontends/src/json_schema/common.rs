@@ -2,11 +2,12 @@
 
 use std::sync::LazyLock;
 
-use maskwright_grammar::{Expr, Exprs, Work};
+use maskwright_grammar::{Escapes, Expr, Exprs, Work};
 
+use super::Whitespace;
 use super::formats::Format;
 use super::rules::Punctuation;
-use super::{Whitespace, solve};
+use super::solve::{Form, NumberStyle, Range};
 
 const FORMATS: [&str; 7] = ["date-time", "date", "time", "uri", "email", "uuid", "ipv4"];
 /// Of each terminal, about this many states are in the template. Every grammar pays for copying them.
@@ -15,6 +16,7 @@ const TEMPLATE_STATES: usize = 5;
 /// The terminals whose masks are worth preparing for a vocabulary.
 pub fn common_terminals(exprs: &mut Exprs) -> Vec<Expr> {
     let mut terminals = basic_terminals(exprs);
+    terminals.extend(numbers(exprs, true));
     for whitespace in [Whitespace::Compact, Whitespace::Spaced] {
         terminals.extend(Punctuation::new(whitespace, exprs).terminals());
     }
@@ -22,14 +24,12 @@ pub fn common_terminals(exprs: &mut Exprs) -> Vec<Expr> {
     terminals.push(exprs.literal("\""));
     // An undeclared key. Any name will do, to have the vocabulary index its tokens that hold a quote.
     let name = exprs.literal("name");
-    let other_names = exprs.without(Expr::ANY_TEXT, name);
-    terminals.push(exprs.quoted(other_names));
+    let mut strings = vec![exprs.without(Expr::ANY_TEXT, name)];
     // Its states are those of every `maxLength` that a token could reach.
-    let bounded = exprs.repeat(Expr::ANY_CHAR, 0, 128);
-    terminals.push(exprs.quoted(bounded));
-    for format in FORMATS.into_iter().filter_map(Format::named) {
-        let values = format.within(exprs);
-        terminals.push(exprs.quoted(values));
+    strings.push(exprs.repeat(Expr::ANY_CHAR, 0, 128));
+    strings.extend(FORMATS.into_iter().filter_map(Format::named).map(|format| format.within(exprs)));
+    for escapes in [Escapes::Any, Escapes::Needed] {
+        terminals.extend(strings.iter().map(|&values| exprs.quoted(values, escapes)));
     }
     terminals
 }
@@ -49,8 +49,15 @@ pub fn template() -> &'static Exprs {
     &TEMPLATE
 }
 
+/// Any integer, and any number.
+fn numbers(exprs: &mut Exprs, is_bounded: bool) -> [Expr; 2] {
+    [Form::Integer, Form::WithExponent]
+        .map(|form| Range::default().spellings(exprs, NumberStyle { form, is_bounded }))
+}
+
 fn basic_terminals(exprs: &mut Exprs) -> Vec<Expr> {
-    let mut terminals = vec![exprs.quoted(Expr::ANY_TEXT), solve::integer(exprs), solve::any_number(exprs)];
+    let mut terminals = Vec::from(numbers(exprs, false));
+    terminals.extend([Escapes::Any, Escapes::Needed].map(|escapes| exprs.quoted(Expr::ANY_TEXT, escapes)));
     terminals.extend(Punctuation::new(Whitespace::Flexible, exprs).terminals());
     terminals
 }

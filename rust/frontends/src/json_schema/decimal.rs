@@ -1,5 +1,6 @@
 //! JSON numbers, without rounding.
 
+use std::cmp::Ordering;
 use std::fmt;
 
 /// The most digits that a number is written out in.
@@ -14,6 +15,8 @@ pub struct Decimal {
 }
 
 impl Decimal {
+    pub const ZERO: Self = Self { negative: false, digits: String::new(), exponent: 0 };
+
     /// `text` must be a JSON number.
     pub fn parse(text: &str) -> Self {
         let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
@@ -25,7 +28,7 @@ impl Decimal {
         let zeros = digits.len() - digits.trim_end_matches('0').len();
         digits.truncate(digits.len() - zeros);
         if digits.is_empty() {
-            return Self { negative: false, digits, exponent: 0 };
+            return Self::ZERO;
         }
         Self { negative: text.starts_with('-'), digits, exponent: exponent + zeros as i64 - places as i64 }
     }
@@ -47,6 +50,28 @@ impl Decimal {
         self.digits.len() as i64 + self.exponent
     }
 
+    /// The power of ten that its first digit stands for, which is its exponent in the normal form.
+    pub fn leading_power(&self) -> i64 {
+        self.magnitude() - 1
+    }
+
+    pub fn negated(&self) -> Self {
+        Self { negative: !self.negative && !self.is_zero(), ..self.clone() }
+    }
+
+    /// It times ten to the `power`.
+    pub fn shifted(&self, power: i64) -> Self {
+        Self { exponent: if self.is_zero() { 0 } else { self.exponent + power }, ..self.clone() }
+    }
+
+    /// The size of its whole part, unless that has more than `max_digits`.
+    pub fn floor(&self, max_digits: u32) -> Option<u128> {
+        let length = self.magnitude().max(0);
+        let digits = self.digits.bytes().map(|digit| digit - b'0').chain(std::iter::repeat(0));
+        (length <= max_digits.into())
+            .then(|| digits.take(length as usize).fold(0, |whole, digit| 10 * whole + u128::from(digit)))
+    }
+
     /// Whether it can be written without an exponent in [`MAX_DIGITS`].
     pub fn is_moderate(&self) -> bool {
         self.magnitude() <= MAX_DIGITS && -self.exponent <= MAX_DIGITS
@@ -62,22 +87,45 @@ impl Decimal {
         }
     }
 
-    /// The ways in which JSON writers spell this number. The first has no exponent, if it is moderate.
+    /// The shortest spelling without an exponent, of a moderate number.
+    pub fn plain(&self) -> String {
+        let (whole, fraction) = self.whole_and_fraction();
+        format!("{}{whole}{}{fraction}", self.sign(), if fraction.is_empty() { "" } else { "." })
+    }
+
+    /// The ways in which JSON writers and models spell this number.
     pub fn spellings(&self) -> Vec<String> {
-        let sign = self.sign();
         let mut spellings = Vec::new();
         if self.is_moderate() {
-            spellings = match self.whole_and_fraction() {
-                (whole, _) if self.is_integer() => vec![format!("{sign}{whole}"), format!("{sign}{whole}.0")],
-                (whole, fraction) => vec![format!("{sign}{whole}.{fraction}")],
-            };
+            spellings.push(self.plain());
+            spellings.extend(self.is_integer().then(|| self.plain() + ".0"));
         }
-        if !(-3..=16).contains(&self.magnitude()) || !self.is_moderate() {
+        // `json.dumps` writes an exponent from 1e+16 and below 0.0001, and people do from 1e-3 down.
+        let power = self.leading_power();
+        if !(-2..16).contains(&power) || !self.is_moderate() {
             let (first, others) = self.digits.split_at(1);
-            let point = if others.is_empty() { "" } else { "." };
-            spellings.push(format!("{sign}{first}{point}{others}e{:+03}", self.magnitude() - 1));
+            let mantissa =
+                format!("{}{first}{}{others}", self.sign(), if others.is_empty() { "" } else { "." });
+            spellings.extend([format!("{mantissa}e{power:+03}"), format!("{mantissa}e{power}")]);
         }
         spellings
+    }
+}
+
+impl Ord for Decimal {
+    fn cmp(&self, other: &Self) -> Ordering {
+        let sizes = [self, other].map(|number| (!number.is_zero(), number.magnitude(), &number.digits));
+        match (self.negative, other.negative) {
+            (false, false) => sizes[0].cmp(&sizes[1]),
+            (true, true) => sizes[1].cmp(&sizes[0]),
+            (own, others) => others.cmp(&own),
+        }
+    }
+}
+
+impl PartialOrd for Decimal {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 
 use maskwright_grammar::{Expr, Exprs, Limits, Work};
 
-use crate::regex::Ecma;
+use crate::regex::SearchPattern;
 
 struct Definition {
     name: &'static str,
@@ -56,7 +56,8 @@ impl Format {
 
     /// Strings that surely are of this format.
     pub fn within(self, exprs: &mut Exprs) -> Expr {
-        static PARSED: [OnceLock<Ecma>; DEFINITIONS.len()] = [const { OnceLock::new() }; DEFINITIONS.len()];
+        static PARSED: [OnceLock<SearchPattern>; DEFINITIONS.len()] =
+            [const { OnceLock::new() }; DEFINITIONS.len()];
         let definition = &DEFINITIONS[usize::from(self.0)];
         let expr = PARSED[usize::from(self.0)].get_or_init(|| parse(&(definition.narrow)())).lower(exprs);
         if definition.name.ends_with("hostname") { exprs.with_length(expr, 0, 253) } else { expr }
@@ -72,9 +73,10 @@ impl Format {
     }
 }
 
-fn parse(pattern: &str) -> Ecma {
+fn parse(pattern: &str) -> SearchPattern {
     let work = &mut Work::unlimited();
-    Ecma::parse(&format!("^(?:{pattern})$"), Limits::default(), work).expect("a format's pattern is valid")
+    SearchPattern::parse(&format!("^(?:{pattern})$"), Limits::default(), work)
+        .expect("a format's pattern is valid")
 }
 
 const HEX: &str = "[0-9A-Fa-f]";

@@ -95,6 +95,8 @@ pub enum Node {
     /// An index into [`Formulas::targets`].
     Reference(u32),
     OneOf(Span),
+    /// No value lies within more than so many arrays and objects, counting from this one.
+    MaxDepth(u32),
 
     // Of scalars.
     IsTrue,
@@ -118,7 +120,7 @@ pub enum Node {
     Members(u32),
     /// The key is absent, or its value satisfies the formula.
     Property(Text, Formula),
-    /// For each class of undeclared keys in some key_table, what their values satisfy.
+    /// For each class of undeclared keys in some key table, what their values satisfy.
     Undeclared(Span),
 
     // Of arrays.

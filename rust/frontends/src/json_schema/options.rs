@@ -1,9 +1,14 @@
 //! How the values of a JSON Schema are written.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub use maskwright_grammar::Escapes;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum KeyOrder {
     /// As in `properties`, with undeclared keys last.
+    #[default]
     Declared,
+    /// The required keys as in `properties`, and each other key anywhere.
+    Relaxed,
     Any,
 }
 
@@ -20,8 +25,12 @@ pub enum Whitespace {
 pub struct Options {
     pub key_order: KeyOrder,
     pub whitespace: Whitespace,
+    pub escapes: Escapes,
     /// Whether an object that lists `properties`, and says nothing of other keys, takes them.
     pub extra_keys: bool,
+    /// Whether numbers and nesting are kept to what Python's parsers can hold, and a bound holds for a number
+    /// once it is rounded to a float.
+    pub bounded: bool,
     /// The URIs and texts of other schemas that `$ref` may name.
     pub documents: Vec<(String, String)>,
 }
@@ -31,7 +40,9 @@ impl Default for Options {
         Self {
             key_order: KeyOrder::Declared,
             whitespace: Whitespace::Flexible,
+            escapes: Escapes::Any,
             extra_keys: true,
+            bounded: false,
             documents: Vec::new(),
         }
     }

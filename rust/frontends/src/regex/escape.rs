@@ -77,8 +77,12 @@ impl Parser<'_> {
             'f' => 12,
             'r' => 13,
             _ if !letter.is_ascii_alphanumeric() => letter.into(),
-            _ if self.is_python() => self.python_escape(start, letter)?,
-            'p' | 'P' if self.cursor.peek() == Some('{') => return self.property(start, letter == 'P'),
+            'a' => 7,
+            'p' | 'P' => return self.property(start, letter == 'P'),
+            'N' => self.named_character(start)?,
+            'U' => self.cursor.code_point(start, letter)?,
+            'x' | 'u' if self.is_python() => self.cursor.code_point(start, letter)?,
+            _ if self.is_python() => return self.cursor.fault(start, format!("unknown escape `\\{letter}`")),
             _ => self.ecma_escape(start, letter)?,
         }))
     }
@@ -96,29 +100,17 @@ impl Parser<'_> {
         if value > 0o377 { self.cursor.fault(start, "an octal escape ends at `\\377`") } else { Ok(value) }
     }
 
-    fn python_escape(&mut self, start: usize, letter: char) -> Result<u32, Fault> {
-        match letter {
-            'a' => Ok(7),
-            'x' | 'u' | 'U' => self.cursor.code_point(start, letter),
-            'N' => {
-                // No name is longer, and the search of the table assumes as much.
-                let name =
-                    self.braced().filter(|name| name.len() < 89 && name.starts_with(char::is_alphabetic));
-                match name.and_then(unicode_names2::character) {
-                    Some(character) => Ok(character.into()),
-                    None => {
-                        self.cursor.fault(start, "expected the name of a character, as in `\\N{EM DASH}`")
-                    }
-                }
-            }
-            'p' | 'P' => {
-                self.cursor.fault(start, "Python's `re` has no `\\p`; `[^\\W\\d_]` matches a letter")
-            }
-            _ => self.cursor.fault(start, format!("unknown escape `\\{letter}`")),
+    fn named_character(&mut self, start: usize) -> Result<u32, Fault> {
+        // No name is longer, and the search of the table assumes as much.
+        let name = self.braced().filter(|name| name.len() < 89 && name.starts_with(char::is_alphabetic));
+        match name.and_then(unicode_names2::character) {
+            Some(character) => Ok(character.into()),
+            None => self.cursor.fault(start, "expected the name of a character, as in `\\N{EM DASH}`"),
         }
     }
 
-    /// An escape that is unknown or unfinished stands for its letter.
+    /// Annex B reads an unknown escape as its letter. But whoever writes `\h` or `\R` means what another dialect
+    /// does by it, so only the letters that mean nothing anywhere are read so.
     fn ecma_escape(&mut self, start: usize, letter: char) -> Result<u32, Fault> {
         let code = match letter {
             'c' => match self.cursor.take_if(|c| c.is_ascii_alphabetic()) {
@@ -126,16 +118,21 @@ impl Parser<'_> {
                 None => return self.cursor.fault(start, "`\\c` needs a letter"),
             },
             'u' | 'x' if self.cursor.peek() == Some('{') => {
-                match self.braced().and_then(|digits| u32::from_str_radix(digits, 16).ok()) {
-                    Some(code) if code <= char::MAX.into() => Some(code),
-                    _ => return self.cursor.fault(start, "expected a code point in hexadecimal"),
-                }
+                let code = self.braced().and_then(|digits| u32::from_str_radix(digits, 16).ok());
+                code.filter(|&code| code <= char::MAX.into())
             }
             'u' => self.cursor.hexadecimal(4).map(|unit| self.with_low_surrogate(unit)),
             'x' => self.cursor.hexadecimal(2),
-            _ => None,
+            'e' => Some(0x1B),
+            'J' | 'T' | 'j' | 'q' | '8' | '9' => Some(letter.into()),
+            _ => {
+                let advice = format!("write out what it stands for, or `{letter}` alone for the letter");
+                return self
+                    .cursor
+                    .fault(start, format!("`\\{letter}` is another dialect's escape; {advice}"));
+            }
         };
-        Ok(code.unwrap_or(letter.into()))
+        code.map_or_else(|| self.cursor.fault(start, "expected a code point in hexadecimal"), Ok)
     }
 
     fn with_low_surrogate(&mut self, unit: u32) -> u32 {
@@ -150,12 +147,31 @@ impl Parser<'_> {
         unit
     }
 
+    /// What follows `\p` or `\P`: one letter, `{name}` or `{^name}`.
     fn property(&mut self, start: usize, negated: bool) -> Result<Atom, Fault> {
         self.work.charge(1000)?;
-        match self.braced().and_then(unicode::property) {
-            Some(set) => Ok(Atom::Set(self.fold(if negated { set.complement() } else { set }))),
-            None => self.cursor.fault(start, "unknown Unicode property"),
-        }
+        let letter = self.cursor.take_if(|c| c.is_ascii_alphabetic()).map(String::from);
+        let name = letter.as_deref().or_else(|| self.braced()).unwrap_or_default();
+        let (name, negated) = name.strip_prefix('^').map_or((name, negated), |name| (name, !negated));
+        let Some(set) = unicode::property(name) else {
+            return self.cursor.fault(start, "expected a Unicode property, as in `\\p{Lu}` or `\\p{Greek}`");
+        };
+        // Where case is ignored, ECMA-262 negates first and the `regex` package last.
+        Ok(Atom::Set(match negated {
+            true if self.is_python() => self.fold(set).complement(),
+            true => self.fold(set.complement()),
+            false => self.fold(set),
+        }))
+    }
+
+    /// `[:alpha:]` or the like, after its `[`. ECMA-262 would end the class at its `]`, which nobody means.
+    fn posix_class(&mut self) -> Option<CharSet> {
+        let mut ahead = self.cursor;
+        let negated = ahead.eat(":").then(|| ahead.eat("^"))?;
+        let name = ahead.take_while(|c| c.is_ascii_lowercase());
+        let set = ahead.eat(":]").then(|| unicode::posix_class(name))??;
+        self.cursor = ahead;
+        Some(if negated { self.fold(set).complement() } else { self.fold(set) })
     }
 
     /// The characters of a class, after its `[`.
@@ -209,6 +225,12 @@ impl Parser<'_> {
         match self.cursor.take() {
             None => Fault::at(class_start..class_start + 1, "this `[` is never closed"),
             Some('\\') => self.character_escape(start),
+            Some('[') if !self.is_python() => {
+                Ok(self.posix_class().map_or(Atom::Char('['.into()), Atom::Set))
+            }
+            Some('&') if !self.is_python() && self.cursor.eat("&[") => self
+                .cursor
+                .fault(start, "`&&` is another dialect's; use a look-ahead, as in `(?![aeiou])[a-z]`"),
             Some(character) => Ok(Atom::Char(character.into())),
         }
     }

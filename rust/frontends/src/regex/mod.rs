@@ -1,4 +1,4 @@
-//! Regular expressions, in Python's dialect and in ECMA-262's.
+//! Regular expressions, in the dialects of Python, ECMA-262 and Rust.
 //!
 //! A pattern is parsed into a [`Tree`]. Most trees translate part by part into expressions (`direct`). The
 //! rest look behind, or look around from inside a loop, and are run as a [`Machine`] to find their DFA.
@@ -9,6 +9,7 @@ mod escape;
 mod machine;
 mod parse;
 mod program;
+mod rust;
 mod tree;
 mod unicode;
 
@@ -19,7 +20,6 @@ use crate::source::{Cursor, Fault};
 use crate::warnings::Warnings;
 pub(crate) use dfa::Dfa;
 pub(crate) use machine::{Context, Machine};
-use parse::Dialect;
 pub(crate) use parse::{Flags, Target};
 pub(crate) use program::{Preference, Program, Step, StepId};
 pub(crate) use tree::{Node, NodeId, Tree};
@@ -58,19 +58,39 @@ pub(crate) fn ignoring_case(text: &str, Target { tree, work, .. }: Target) -> Re
     Ok(tree.add(Node::Sequence(classes)))
 }
 
-/// An ECMA-262 pattern that is known to be supported.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Dialect {
+    /// That of `re`, and Unicode's properties as the `regex` package has them.
+    Python,
+    /// With Annex B's leniency, and with other dialects' forms where they have no other sensible reading.
+    Ecma,
+    Rust,
+}
+
+/// A pattern that is searched for in a text, and is known to be supported.
 #[derive(Debug)]
-pub struct Ecma {
+pub struct SearchPattern {
     tree: Tree,
     root: NodeId,
 }
 
-impl Ecma {
-    /// An error is one line, which says where in the pattern it lies.
+pub(crate) type Ecma = SearchPattern;
+
+impl SearchPattern {
+    /// Reads a pattern in the dialect of ECMA-262.
     pub fn parse(pattern: &str, limits: Limits, work: &mut Work) -> Result<Self, Error> {
+        Self::parse_in(pattern, Dialect::Ecma, limits, work)
+    }
+
+    /// An error is one line, which says where in the pattern it lies.
+    pub fn parse_in(pattern: &str, dialect: Dialect, limits: Limits, work: &mut Work) -> Result<Self, Error> {
         let mut tree = Tree::default();
         let target = Target { tree: &mut tree, warnings: &mut Warnings::default(), work, limits };
-        match parse::parse(Cursor::new(pattern), Dialect::Ecma, Flags::default(), target) {
+        let root = match dialect {
+            Dialect::Rust => rust::parse(pattern, target),
+            _ => parse::parse(Cursor::new(pattern), dialect, Flags::default(), target),
+        };
+        match root {
             Ok(root) => Ok(Self { tree, root }),
             Err(Fault::Limit(limit)) => Err(limit.into()),
             Err(Fault::At(place, message)) => {
@@ -84,11 +104,21 @@ impl Ecma {
     pub fn lower(&self, exprs: &mut Exprs) -> Expr {
         language(&self.tree, self.root, Expr::ANY_TEXT, exprs)
     }
+
+    /// The characters that the pattern may treat otherwise than the character before.
+    pub fn class_boundaries(&self) -> impl Iterator<Item = char> {
+        let ranges = self.tree.nodes().flat_map(|node| match node {
+            Node::Literal(text) => text.chars().map(|only| (only.into(), only.into())).collect(),
+            Node::Class(set) => set.ranges().to_vec(),
+            _ => Vec::new(),
+        });
+        ranges.flat_map(|(lo, hi)| [lo, hi + 1]).filter_map(char::from_u32)
+    }
 }
 
-/// [`Ecma::parse`] under the default limits, then [`Ecma::lower`].
+/// The texts in which an ECMA-262 pattern is found, under the default limits.
 pub fn ecma(pattern: &str, exprs: &mut Exprs) -> Result<Expr, Error> {
-    Ok(Ecma::parse(pattern, Limits::default(), &mut exprs.work)?.lower(exprs))
+    Ok(SearchPattern::parse(pattern, Limits::default(), &mut exprs.work)?.lower(exprs))
 }
 
 /// The whole texts that hold a match with `padding`, which is nothing or anything, on both sides.

@@ -1,22 +1,15 @@
-//! The structure of a pattern: choices, sequences, quantifiers, groups and flags.
+//! The structure of a pattern in Python's dialect or ECMA-262's: choices, sequences, quantifiers, groups and flags.
 
 use std::collections::HashSet;
 
 use maskwright_grammar::{CharSet, Limits, UNBOUNDED, Work, with_stack};
 
 use super::tree::{Node, NodeId, Tree};
-use super::unicode;
+use super::{Dialect, unicode};
 use crate::source::{Cursor, Fault, Place, check_nesting};
 use crate::warnings::Warnings;
 
 const WORK_PER_PART: usize = 16;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Dialect {
-    Python,
-    /// With Annex B's leniency, and with Python's forms where they have no other sensible reading.
-    Ecma,
-}
 
 #[derive(Clone, Copy, Default)]
 pub struct Flags {
@@ -212,7 +205,7 @@ impl Parser<'_> {
             _ if !self.flags.ignore_case => set,
             _ if self.flags.ascii => unicode::fold_ascii(&set),
             Dialect::Python => unicode::fold_python(&set, self.work),
-            Dialect::Ecma => unicode::fold_simple(&set, self.work),
+            _ => unicode::fold_simple(&set, self.work),
         }
     }
 

@@ -62,6 +62,10 @@ impl Tree {
         NodeId(self.0.len() as u32 - 1)
     }
 
+    pub fn nodes(&self) -> impl Iterator<Item = &Node> {
+        self.0.iter().map(|entry| &entry.0)
+    }
+
     pub fn facts(&self, id: NodeId) -> Facts {
         self.0[id.0 as usize].1
     }

@@ -3,6 +3,7 @@
 use std::sync::{LazyLock, OnceLock};
 
 use maskwright_grammar::{CharSet, Work};
+use regex_syntax::ast::ClassAsciiKind;
 use regex_syntax::hir::{Class, ClassUnicode, ClassUnicodeRange, HirKind};
 
 static VERSION: OnceLock<String> = OnceLock::new();
@@ -17,6 +18,7 @@ static CASED: LazyLock<CharSet> = LazyLock::new(|| property("Cased").unwrap_or_d
 pub static PYTHON_DIGIT: LazyLock<CharSet> = LazyLock::new(|| known("Nd"));
 pub static PYTHON_WORD: LazyLock<CharSet> =
     LazyLock::new(|| known("L").union(&known("N")).union(&CharSet::of("_")));
+pub static RUST_WORD: LazyLock<CharSet> = LazyLock::new(|| rust_class(r"\w").unwrap_or_default());
 
 const WIDE_SPACES: &str = "\u{A0}\u{1680}\u{2000}\u{2001}\u{2002}\u{2003}\u{2004}\u{2005}\u{2006}\u{2007}\u{2008}\u{2009}\u{200A}\
      \u{2028}\u{2029}\u{202F}\u{205F}\u{3000}";
@@ -46,7 +48,16 @@ pub fn ecma_space() -> CharSet {
 
 /// The characters of `\p{name}`.
 pub fn property(name: &str) -> Option<CharSet> {
-    match regex_syntax::parse(&format!(r"\p{{{name}}}")).ok()?.kind() {
+    rust_class(&format!(r"\p{{{name}}}"))
+}
+
+/// The characters of `[:name:]` in a class, which are ASCII.
+pub fn posix_class(name: &str) -> Option<CharSet> {
+    ClassAsciiKind::from_name(name).and_then(|_| rust_class(&format!("[[:{name}:]]")))
+}
+
+fn rust_class(pattern: &str) -> Option<CharSet> {
+    match regex_syntax::parse(pattern).ok()?.kind() {
         HirKind::Class(Class::Unicode(class)) => Some(from_class(class)),
         HirKind::Literal(only) => Some(CharSet::of(str::from_utf8(&only.0).ok()?)),
         _ => None,
@@ -57,7 +68,7 @@ fn known(category: &str) -> CharSet {
     property(category).unwrap_or_default().intersection(&ASSIGNED)
 }
 
-fn from_class(class: &ClassUnicode) -> CharSet {
+pub fn from_class(class: &ClassUnicode) -> CharSet {
     CharSet::new(class.iter().map(|range| (range.start() as u32, range.end() as u32)))
 }
 

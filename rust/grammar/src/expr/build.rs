@@ -4,7 +4,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Automaton, Edge, Expr, Exprs, Node, UNBOUNDED, Word};
+use super::{Automaton, Edge, Escapes, Expr, Exprs, Node, UNBOUNDED, Word};
 use crate::{CharSet, Span, with_stack};
 
 type Members = SmallVec<[Expr; 8]>;
@@ -330,10 +330,10 @@ impl Exprs {
         }
     }
 
-    /// The rest of a JSON string after its opening quote, in every spelling, whose value matches `value`.
+    /// The rest of a JSON string after its opening quote, whose value matches `value`.
     /// An escaped surrogate must be half of a pair.
-    pub fn quoted(&mut self, value: Expr) -> Expr {
-        if value == Expr::NOTHING { value } else { self.intern(Node::Quoted(value)) }
+    pub fn quoted(&mut self, value: Expr, escapes: Escapes) -> Expr {
+        if value == Expr::NOTHING { value } else { self.intern(Node::Quoted(value, escapes)) }
     }
 
     /// The texts that `automaton` accepts from `start`.

@@ -41,8 +41,8 @@ impl Exprs {
             Node::Not(body) => write(self, 4, &[], &[body]),
             Node::Length { body, min, max } => write(self, 5, &[min, max], &[body]),
             Node::Except { base, words } => write(self, 6, &[], &[base, words]),
-            Node::Quoted(value) => write(self, 7, &[], &[value]),
-            Node::Escaped(value) => write(self, 8, &[], &[value]),
+            Node::Quoted(value, escapes) => write(self, 7, &[escapes as u32], &[value]),
+            Node::Escaped(value, escapes) => write(self, 8, &[escapes as u32], &[value]),
             Node::Class(edges) => {
                 edges
                     .indices()
@@ -107,13 +107,13 @@ impl Exprs {
             {
                 self.clamp(body, max_token_len)
             }
-            Node::Quoted(value) => {
+            Node::Quoted(value, escapes) => {
                 let value = self.clamp(value, max_token_len);
-                self.quoted(value)
+                self.quoted(value, escapes)
             }
-            Node::Escaped(value) => {
+            Node::Escaped(value, escapes) => {
                 let value = self.clamp(value, max_token_len);
-                self.intern(Node::Escaped(value))
+                self.intern(Node::Escaped(value, escapes))
             }
             _ => expr,
         });
@@ -123,16 +123,18 @@ impl Exprs {
 
     /// For a JSON string with a few values ruled out: the string without that rule, and those values.
     pub fn base_and_exclusions(&mut self, expr: Expr) -> Option<(Expr, Expr)> {
-        let Node::Quoted(value) = self.node(expr) else { return None };
+        let Node::Quoted(value, escapes) = self.node(expr) else { return None };
         let Node::Except { base, words } = self.node(value) else { return None };
-        Some((self.quoted(base), self.quoted(words)))
+        Some((self.quoted(base, escapes), self.quoted(words, escapes)))
     }
 
     /// If `expr` can begin with any run of nearly all characters, as a search does: that loop alone, and a
     /// state that takes all that `expr` could after such a run. Both are quoted if `expr` is.
     pub fn opening_search(&mut self, expr: Expr) -> Option<(Expr, Expr)> {
-        let quoted = if let Node::Quoted(value) = self.node(expr) { Some(value) } else { None };
-        let value = quoted.unwrap_or(expr);
+        let (value, quoted) = match self.node(expr) {
+            Node::Quoted(value, escapes) => (value, Some(escapes)),
+            _ => (expr, None),
+        };
         let members =
             if let Node::Or(members) = self.node(value) { &self.members[members] } else { &[value][..] };
         let search = members.iter().find_map(|&member| {
@@ -142,10 +144,9 @@ impl Exprs {
             let ascii = self.edges[edges].iter().map(|edge| (edge.hi + 1).min(0x80).saturating_sub(edge.lo));
             (ascii.sum::<u32>() >= 120).then_some(head)
         })?;
-        Some(if quoted.is_some() {
-            (self.quoted(search), self.quoted(Expr::ANY_TEXT))
-        } else {
-            (search, Expr::ANY_TEXT)
+        Some(match quoted {
+            Some(escapes) => (self.quoted(search, escapes), self.quoted(Expr::ANY_TEXT, escapes)),
+            None => (search, Expr::ANY_TEXT),
         })
     }
 

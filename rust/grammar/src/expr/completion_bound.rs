@@ -5,7 +5,7 @@ use std::collections::BinaryHeap;
 
 use rustc_hash::FxHashMap;
 
-use super::{Edge, Expr, Exprs, Node, UNBOUNDED};
+use super::{Edge, Escapes, Expr, Exprs, Node, UNBOUNDED};
 use crate::{CharSet, with_stack};
 
 /// There is an ending, but no useful bound on its length.
@@ -44,21 +44,28 @@ impl Alphabet {
     }
 
     /// The bytes of the cheapest way to write a character of `lo..=hi`.
-    fn weight(&self, lo: u32, hi: u32, quoted: bool) -> u32 {
-        let direct = if quoted { &self.unescaped } else { &self.writable };
+    fn weight(&self, lo: u32, hi: u32, quoted: Option<Escapes>) -> u32 {
+        let direct = if quoted.is_some() { &self.unescaped } else { &self.writable };
         match direct.within(lo, hi).next().and_then(|range| char::from_u32(range.0)) {
             Some(character) => character.len_utf8() as u32,
-            None if quoted && self.has_escapes => ESCAPE,
+            None if self.escapes_some(lo, hi, quoted) => ESCAPE,
             None => UNBOUNDED,
         }
     }
 
-    fn writes_all(&self, quoted: bool) -> bool {
-        self.is_complete || (quoted && self.has_escapes)
+    /// Whether some character of `lo..=hi` can be written as an escape.
+    fn escapes_some(&self, lo: u32, hi: u32, quoted: Option<Escapes>) -> bool {
+        self.has_escapes && quoted.is_some_and(|escapes| escapes.covers_some(lo, hi))
     }
 
-    fn may_enter(&self, edge: &Edge, quoted: bool) -> bool {
-        self.writes_all(quoted) || self.occurring.overlaps(edge.lo, edge.hi)
+    fn writes_all(&self, quoted: Option<Escapes>) -> bool {
+        self.is_complete || (quoted == Some(Escapes::Any) && self.has_escapes)
+    }
+
+    fn may_enter(&self, edge: &Edge, quoted: Option<Escapes>) -> bool {
+        self.writes_all(quoted)
+            || self.occurring.overlaps(edge.lo, edge.hi)
+            || self.escapes_some(edge.lo, edge.hi, quoted)
     }
 }
 
@@ -86,11 +93,11 @@ impl Exprs {
     /// [`UNBOUNDED`] if some prefix might have no such ending.
     pub fn completion_bound(&mut self, expr: Expr) -> u32 {
         let rest_of_character = 3;
-        add(self.bound(expr, false), rest_of_character)
+        add(self.bound(expr, None), rest_of_character)
     }
 
-    /// `quoted` says that `expr` is the value of a JSON string.
-    fn bound(&mut self, expr: Expr, quoted: bool) -> u32 {
+    /// `quoted` says that `expr` is the value of a JSON string, and which escapes that may have.
+    fn bound(&mut self, expr: Expr, quoted: Option<Escapes>) -> u32 {
         if let Some(&known) = self.bounds.get(&(expr, quoted)) {
             return known;
         }
@@ -99,8 +106,13 @@ impl Exprs {
         bound
     }
 
-    fn measure_bound(&mut self, expr: Expr, quoted: bool) -> u32 {
+    fn measure_bound(&mut self, expr: Expr, quoted: Option<Escapes>) -> u32 {
         let alphabet = &self.alphabet;
+        if let Node::Automaton { index, .. } = self.node(expr)
+            && let Some(bound) = self.automata[index as usize].completion_bound(&alphabet.unescaped)
+        {
+            return bound;
+        }
         match self.node(expr) {
             Node::Nothing => UNBOUNDED,
             Node::Empty => 0,
@@ -129,15 +141,17 @@ impl Exprs {
                 times(alphabet.weight(0, u32::MAX, quoted), self.lengths(words).max + 1)
             }
             Node::Length { body, min: 0, .. } if alphabet.writes_all(quoted) => {
-                times(self.bound(body, quoted), if quoted { ESCAPE } else { 4 })
+                times(self.bound(body, quoted), if quoted.is_some() { ESCAPE } else { 4 })
             }
-            Node::Quoted(_) | Node::Escaped(_) | Node::Hex { .. }
+            Node::Quoted(..) | Node::Escaped(..) | Node::Hex { .. }
                 if !alphabet.writable.contains('"')
                     || (!alphabet.has_escapes && alphabet.occurring.contains('\\')) =>
             {
                 UNBOUNDED
             }
-            Node::Quoted(value) | Node::Escaped(value) => add(self.bound(value, true), ESCAPE),
+            Node::Quoted(value, escapes) | Node::Escaped(value, escapes) => {
+                add(self.bound(value, Some(escapes)), ESCAPE)
+            }
             Node::Hex { count, map } | Node::Utf8 { count, map } => {
                 let bounds = map.indices().map(|index| self.bound(self.edges[index].to, quoted));
                 add(bounds.max().unwrap_or(0), count.into())
@@ -155,7 +169,7 @@ impl Exprs {
     }
 
     /// `None` if no text that may turn up begins as `expr` does.
-    fn bound_if_entered(&mut self, expr: Expr, quoted: bool) -> Option<u32> {
+    fn bound_if_entered(&mut self, expr: Expr, quoted: Option<Escapes>) -> Option<u32> {
         let entered = self.alphabet.writes_all(quoted) || self.is_nullable(expr) || {
             let edges = self.edge_span(expr);
             self.edges[edges].iter().any(|edge| self.alphabet.may_enter(edge, quoted))
@@ -164,7 +178,7 @@ impl Exprs {
     }
 
     /// The greatest distance to acceptance among the states within reach, which then serves for them all.
-    fn explore_bounds(&mut self, start: Expr, quoted: bool, too_large: u32) -> u32 {
+    fn explore_bounds(&mut self, start: Expr, quoted: Option<Escapes>, too_large: u32) -> u32 {
         let mut states = vec![start];
         // By state: the edges into it, each as its source and weight.
         let mut entering = FxHashMap::from_iter([(start, Vec::new())]);

@@ -95,8 +95,8 @@ impl Exprs {
                 }
                 edges
             }
-            Node::Quoted(value) => self.derive_quoted(value),
-            Node::Escaped(value) => self.derive_escaped(value),
+            Node::Quoted(value, escapes) => self.derive_quoted(value, escapes),
+            Node::Escaped(value, escapes) => self.derive_escaped(value, escapes),
             Node::Hex { count, map } => self.derive_hex(count, map),
             Node::Utf8 { count, map } => self.derive_utf8(count, map),
         }

@@ -8,6 +8,7 @@ use super::derive::Edges;
 use super::{Edge, Expr, Exprs, Node};
 use crate::Span;
 
+const LAST_CONTROL: u32 = 0x1F;
 const QUOTE: u32 = '"' as u32;
 const BACKSLASH: u32 = '\\' as u32;
 const FIRST_ASTRAL: u32 = 0x1_0000;
@@ -23,6 +24,26 @@ const SHORT_ESCAPES: [(u8, u8); 8] = [
     (b'r', b'\r'),
     (b't', b'\t'),
 ];
+
+/// Which characters of a JSON string may be written as escapes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Escapes {
+    /// Every character, as JSON allows.
+    #[default]
+    Any,
+    /// Only those that cannot stand for themselves: the quote, the backslash and control characters.
+    Needed,
+}
+
+impl Escapes {
+    /// Whether some character of `lo..=hi` may be escaped.
+    pub(super) fn covers_some(self, lo: u32, hi: u32) -> bool {
+        self == Self::Any
+            || lo <= LAST_CONTROL
+            || (lo..=hi).contains(&QUOTE)
+            || (lo..=hi).contains(&BACKSLASH)
+    }
+}
 
 /// Steps one state by many bytes in rising order, as along the children of a trie node.
 pub struct Stepper {
@@ -79,11 +100,11 @@ impl Exprs {
         if self.entries[expr.index()].edges.is_none() {
             match self.node(expr) {
                 Node::Words { list, depth, taken } => return self.follow_words(list, depth, taken, byte),
-                Node::Quoted(value) if !matches!(byte, ..b' ' | b'"' | b'\\') => {
+                Node::Quoted(value, escapes) if !matches!(byte, ..b' ' | b'"' | b'\\') => {
                     if let Node::Except { base, words } = self.node(value) {
                         let (base, words) = (self.follow(base, byte.into()), self.step(words, byte));
                         let value = self.except(base, words);
-                        return self.quoted(value);
+                        return self.quoted(value, escapes);
                     }
                 }
                 _ => {}
@@ -114,15 +135,16 @@ impl Exprs {
         })
     }
 
-    pub(super) fn derive_quoted(&mut self, value: Expr) -> Edges {
-        let inner = self.map_edges(value, Self::quoted);
+    pub(super) fn derive_quoted(&mut self, value: Expr, escapes: Escapes) -> Edges {
+        let inner = self.map_edges(value, |exprs, rest| exprs.quoted(rest, escapes));
         let closed = if self.is_nullable(value) { Expr::EMPTY } else { Expr::NOTHING };
-        let escaped = if inner.0.is_empty() { Expr::NOTHING } else { self.intern(Node::Escaped(value)) };
+        let can_escape = inner.0.iter().any(|edge| escapes.covers_some(edge.lo, edge.hi));
+        let escaped = if can_escape { self.intern(Node::Escaped(value, escapes)) } else { Expr::NOTHING };
         let mut edges = Edges::default();
         let copy = |edges: &mut Edges, lo: u32, hi: u32| {
             inner.0.iter().for_each(|edge| edges.push(edge.lo.max(lo), edge.hi.min(hi), edge.to));
         };
-        copy(&mut edges, 0x20, QUOTE - 1);
+        copy(&mut edges, LAST_CONTROL + 1, QUOTE - 1);
         edges.push(QUOTE, QUOTE, closed);
         copy(&mut edges, QUOTE + 1, BACKSLASH - 1);
         edges.push(BACKSLASH, BACKSLASH, escaped);
@@ -130,20 +152,31 @@ impl Exprs {
         edges
     }
 
-    pub(super) fn derive_escaped(&mut self, value: Expr) -> Edges {
+    pub(super) fn derive_escaped(&mut self, value: Expr, escapes: Escapes) -> Edges {
         let mut edges = Edges::default();
         for (letter, meaning) in SHORT_ESCAPES {
-            let rest = self.follow(value, meaning.into());
-            edges.push(letter.into(), letter.into(), self.quoted(rest));
+            if escapes.covers_some(meaning.into(), meaning.into()) {
+                let rest = self.follow(value, meaning.into());
+                edges.push(letter.into(), letter.into(), self.quoted(rest, escapes));
+            }
         }
-        let inner = self.map_edges(value, Self::quoted);
-        let mut units = window(&inner.0, 0, 0xD7FF, 0);
-        for high in self.surrogate_pairs(&inner.0).0 {
-            units.push(0xD800 + high.lo, 0xD800 + high.hi, high.to);
-        }
-        units.0.extend(window(&inner.0, 0xE000, 0xFFFF, 0).0);
+        let inner = self.map_edges(value, |exprs, rest| exprs.quoted(rest, escapes));
+        let units = match escapes {
+            Escapes::Any => self.utf16_units(&inner.0),
+            Escapes::Needed => window(&inner.0, 0, LAST_CONTROL, 0),
+        };
         edges.push('u'.into(), 'u'.into(), self.pending(&units, |map| Node::Hex { count: 4, map }));
         edges
+    }
+
+    /// The same edges, by the first UTF-16 unit of each character.
+    fn utf16_units(&mut self, characters: &[Edge]) -> Edges {
+        let mut units = window(characters, 0, 0xD7FF, 0);
+        for high in self.surrogate_pairs(characters).0 {
+            units.push(0xD800 + high.lo, 0xD800 + high.hi, high.to);
+        }
+        units.0.extend(window(characters, 0xE000, 0xFFFF, 0).0);
+        units
     }
 
     /// Maps the ten bits of a high surrogate to the escape that must follow it.

@@ -20,7 +20,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::{CharSet, Pool, Span, Work};
 pub use completion_bound::Alphabet;
-pub use encoding::Stepper;
+pub use encoding::{Escapes, Stepper};
 pub use words::Words;
 
 /// The upper bound of a count that has none.
@@ -71,6 +71,12 @@ pub trait Automaton: Send + Sync {
     fn distance(&self, state: u64) -> u32 {
         u32::from(!self.accepts(state))
     }
+
+    /// An upper bound on the bytes of `writable` characters that any state needs to accept, if one is known
+    /// without a search.
+    fn completion_bound(&self, _writable: &CharSet) -> Option<u32> {
+        None
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -110,9 +116,9 @@ enum Node {
         state: u64,
     },
     /// The rest of a JSON string whose decoded value matches.
-    Quoted(Expr),
+    Quoted(Expr, Escapes),
     /// The same, just after a backslash.
-    Escaped(Expr),
+    Escaped(Expr, Escapes),
     /// `count` more hexadecimal digits, whose value is looked up in `map`.
     Hex {
         count: u8,
@@ -172,7 +178,7 @@ pub struct Exprs {
     clamped: FxHashMap<(Expr, u32), Expr>,
     fingerprints: FxHashMap<Expr, u128>,
     alphabet: Alphabet,
-    bounds: FxHashMap<(Expr, bool), u32>,
+    bounds: FxHashMap<(Expr, Option<Escapes>), u32>,
     distances: FxHashMap<Expr, Option<u32>>,
 }
 
@@ -333,7 +339,7 @@ impl Exprs {
                     UNBOUNDED,
                 )
             }
-            Node::Quoted(value) | Node::Escaped(value) => {
+            Node::Quoted(value, _) | Node::Escaped(value, _) => {
                 at_least(self.lengths(value).min.saturating_add(1), UNBOUNDED)
             }
             Node::Hex { count, map } | Node::Utf8 { count, map } => {

@@ -8,8 +8,8 @@ use crate::json_schema::formats::Format;
 use crate::json_schema::formula::{ByKind, Formula, Kind, List, Node, Shape};
 use crate::json_schema::json::{Id, Value};
 use crate::json_schema::patterns::Pattern;
-use crate::json_schema::solve::Multiples;
-use crate::regex::Ecma;
+use crate::json_schema::solve::{Multiples, STEP_DIGITS, STEP_PLACES};
+use crate::regex::{Dialect, SearchPattern};
 
 /// No text gets this long, so a maximum from here on is as good as none.
 const HUGE_COUNT: u32 = i32::MAX as u32;
@@ -59,7 +59,7 @@ impl Reader<'_> {
             Keyword::MinLength => (Kind::String, self.at_least(id, Formula::TRUE)?),
             Keyword::MaxLength => (Kind::String, self.at_most(id, Formula::TRUE)?),
             Keyword::Pattern => {
-                let pattern = self.pattern(id, self.string(id)?)?;
+                let pattern = self.pattern(id, self.string(id)?, keywords)?;
                 (Kind::String, self.formulas.atom(Node::Pattern(pattern)))
             }
             Keyword::Format => (Kind::String, self.format(id)?),
@@ -130,10 +130,9 @@ impl Reader<'_> {
         if step.negative || step.is_zero() {
             return Err(self.expected(id, "a number above zero"));
         }
-        if Multiples::of(&step).is_none() {
-            return Err(
-                self.error(id, "a multipleOf of more than 16 digits, or 1,000 places, is not supported")
-            );
+        if !Multiples::supports(&step) {
+            let size = format!("{STEP_DIGITS} digits, or {STEP_PLACES} places");
+            return Err(self.error(id, &format!("a multipleOf of more than {size}, is not supported")));
         }
         let step = self.formulas.number(&step);
         Ok(self.formulas.atom(Node::MultipleOf(step)))
@@ -229,7 +228,7 @@ impl Reader<'_> {
         }
         if let Some(map) = patterned {
             for id in self.members_of(map)? {
-                patterns.push((self.pattern(id, self.json.key(id))?, self.schema(id)?));
+                patterns.push((self.pattern(id, self.json.key(id), keywords)?, self.schema(id)?));
             }
         }
         let shape = Shape {
@@ -240,21 +239,32 @@ impl Reader<'_> {
             lists_keys: listed.is_some(),
             speaks_of_other_keys: additional.is_some(),
         };
+        self.property_lists.extend(listed.map(|list| (shape.properties, list)));
         Ok(self.formulas.members(shape))
     }
 }
 
 impl<'a> Reader<'a> {
-    pub(super) fn pattern(&mut self, id: Id, source: &'a str) -> Result<Pattern> {
-        if let Some(&known) = self.patterns.get(source) {
+    pub(super) fn pattern(&mut self, id: Id, source: &'a str, beside: &Keywords) -> Result<Pattern> {
+        let dialect = beside.get(Keyword::Dialect).map_or(Ok(Dialect::Ecma), |id| self.dialect(id))?;
+        if let Some(&known) = self.patterns.get(&(source, dialect)) {
             return Ok(known);
         }
-        let parsed = Ecma::parse(source, self.limits, &mut self.exprs.work).map_err(|error| match error {
+        let parsed = SearchPattern::parse_in(source, dialect, self.limits, &mut self.exprs.work);
+        let parsed = parsed.map_err(|error| match error {
             Error::Grammar(problem) => self.error(id, &problem.message),
             limit => limit,
         })?;
         let pattern = self.formulas.patterns.add(parsed);
-        self.patterns.insert(source, pattern);
+        self.patterns.insert((source, dialect), pattern);
         Ok(pattern)
+    }
+
+    fn dialect(&self, id: Id) -> Result<Dialect> {
+        match self.json.string(id) {
+            Some("python") => Ok(Dialect::Python),
+            Some("rust") => Ok(Dialect::Rust),
+            _ => Err(self.expected(id, "\"python\" or \"rust\"")),
+        }
     }
 }

@@ -57,6 +57,12 @@ pub enum Keyword {
     Format,
     /// Not standard: how a Python `Decimal`, or a key that is a number, is stated.
     Numeral,
+    /// Not standard: the dialect of the patterns beside it, where a Python type has them.
+    Dialect,
+    /// Not standard: a constraint of a Python type that is not enforced, for a warning.
+    Unenforced,
+    /// Not standard: why a Python type cannot be enforced, for an error.
+    Refused,
     Items,
     PrefixItems,
     AdditionalItems,
@@ -79,57 +85,98 @@ pub enum Keyword {
     Dependencies,
 }
 
-impl Keyword {
-    /// The keyword, and the first draft that has it.
-    pub fn named(name: &str) -> Option<(Self, Draft)> {
-        use Draft::{V4, V6, V7, V2019, V2020};
-        Some(match name {
-            "type" => (Self::Type, V4),
-            "enum" => (Self::Enum, V4),
-            "const" => (Self::Const, V6),
-            "$ref" => (Self::Ref, V4),
-            "$dynamicRef" => (Self::DynamicRef, V2020),
-            "$recursiveRef" => (Self::RecursiveRef, V2019),
-            "allOf" => (Self::AllOf, V4),
-            "anyOf" => (Self::AnyOf, V4),
-            "oneOf" => (Self::OneOf, V4),
-            "not" => (Self::Not, V4),
-            "if" => (Self::If, V7),
-            "then" => (Self::Then, V7),
-            "else" => (Self::Else, V7),
-            "minimum" => (Self::Minimum, V4),
-            "maximum" => (Self::Maximum, V4),
-            "exclusiveMinimum" => (Self::ExclusiveMinimum, V4),
-            "exclusiveMaximum" => (Self::ExclusiveMaximum, V4),
-            "multipleOf" => (Self::MultipleOf, V4),
-            "minLength" => (Self::MinLength, V4),
-            "maxLength" => (Self::MaxLength, V4),
-            "pattern" => (Self::Pattern, V4),
-            "format" => (Self::Format, V4),
-            "x-maskwright-numeral" => (Self::Numeral, V4),
-            "items" => (Self::Items, V4),
-            "prefixItems" => (Self::PrefixItems, V2020),
-            "additionalItems" => (Self::AdditionalItems, V4),
-            "unevaluatedItems" => (Self::UnevaluatedItems, V2019),
-            "minItems" => (Self::MinItems, V4),
-            "maxItems" => (Self::MaxItems, V4),
-            "uniqueItems" => (Self::UniqueItems, V4),
-            "contains" => (Self::Contains, V6),
-            "minContains" => (Self::MinContains, V2019),
-            "maxContains" => (Self::MaxContains, V2019),
-            "properties" => (Self::Properties, V4),
-            "patternProperties" => (Self::PatternProperties, V4),
-            "additionalProperties" => (Self::AdditionalProperties, V4),
-            "unevaluatedProperties" => (Self::UnevaluatedProperties, V2019),
-            "propertyNames" => (Self::PropertyNames, V6),
-            "required" => (Self::Required, V4),
-            "minProperties" => (Self::MinProperties, V4),
-            "maxProperties" => (Self::MaxProperties, V4),
-            "dependencies" => (Self::Dependencies, V4),
-            "dependentRequired" | "dependentSchemas" => (Self::Dependencies, V2019),
-            _ => return None,
-        })
-    }
+/// States the keywords once, for a list of their names and for a `match`, which is quicker than a search.
+macro_rules! keywords {
+    ($($name:literal => $keyword:ident since $draft:ident,)*) => {
+        pub const KEYWORD_NAMES: &[&str] = &[$($name),*];
+
+        impl Keyword {
+            /// The keyword, and the first draft that has it.
+            pub fn named(name: &str) -> Option<(Self, Draft)> {
+                match name {
+                    $($name => Some((Self::$keyword, Draft::$draft)),)*
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+keywords! {
+    "type" => Type since V4,
+    "enum" => Enum since V4,
+    "const" => Const since V6,
+    "$ref" => Ref since V4,
+    "$dynamicRef" => DynamicRef since V2020,
+    "$recursiveRef" => RecursiveRef since V2019,
+    "allOf" => AllOf since V4,
+    "anyOf" => AnyOf since V4,
+    "oneOf" => OneOf since V4,
+    "not" => Not since V4,
+    "if" => If since V7,
+    "then" => Then since V7,
+    "else" => Else since V7,
+    "minimum" => Minimum since V4,
+    "maximum" => Maximum since V4,
+    "exclusiveMinimum" => ExclusiveMinimum since V4,
+    "exclusiveMaximum" => ExclusiveMaximum since V4,
+    "multipleOf" => MultipleOf since V4,
+    "minLength" => MinLength since V4,
+    "maxLength" => MaxLength since V4,
+    "pattern" => Pattern since V4,
+    "format" => Format since V4,
+    "x-maskwright-numeral" => Numeral since V4,
+    "x-maskwright-dialect" => Dialect since V4,
+    "x-maskwright-unenforced" => Unenforced since V4,
+    "x-maskwright-refused" => Refused since V4,
+    "items" => Items since V4,
+    "prefixItems" => PrefixItems since V2020,
+    "additionalItems" => AdditionalItems since V4,
+    "unevaluatedItems" => UnevaluatedItems since V2019,
+    "minItems" => MinItems since V4,
+    "maxItems" => MaxItems since V4,
+    "uniqueItems" => UniqueItems since V4,
+    "contains" => Contains since V6,
+    "minContains" => MinContains since V2019,
+    "maxContains" => MaxContains since V2019,
+    "properties" => Properties since V4,
+    "patternProperties" => PatternProperties since V4,
+    "additionalProperties" => AdditionalProperties since V4,
+    "unevaluatedProperties" => UnevaluatedProperties since V2019,
+    "propertyNames" => PropertyNames since V6,
+    "required" => Required since V4,
+    "minProperties" => MinProperties since V4,
+    "maxProperties" => MaxProperties since V4,
+    "dependencies" => Dependencies since V4,
+    "dependentRequired" => Dependencies since V2019,
+    "dependentSchemas" => Dependencies since V2019,
+}
+
+/// Whether `name` is a key that is known to constrain nothing, and that any schema may well have.
+pub fn is_annotation(name: &str) -> bool {
+    const STANDARD: [&str; 19] = [
+        "title",
+        "description",
+        "default",
+        "examples",
+        "deprecated",
+        "readOnly",
+        "writeOnly",
+        "$comment",
+        "$schema",
+        "$vocabulary",
+        "$id",
+        "id",
+        "$anchor",
+        "$dynamicAnchor",
+        "$defs",
+        "definitions",
+        "contentEncoding",
+        "contentMediaType",
+        "contentSchema",
+    ];
+    const OPENAPI: [&str; 4] = ["example", "discriminator", "externalDocs", "xml"];
+    name.starts_with("x-") || STANDARD.contains(&name) || OPENAPI.contains(&name)
 }
 
 /// The keywords in force in one schema, each with its value, in the order of the text.

@@ -4,7 +4,7 @@ use jiter::{JiterError, JiterErrorType};
 use maskwright_grammar::GrammarError;
 
 use super::Result;
-use super::keywords::Keyword;
+use super::keywords::{Keyword, is_annotation};
 use crate::Error;
 use crate::json_schema::json::{Id, Json, Value};
 
@@ -24,18 +24,6 @@ const WRAPPERS: [(&[&str], &str); 12] = [
     (&["function"], "an OpenAI tool"),
 ];
 const WRAPPER_TYPES: [&str; 4] = ["json_schema", "json_object", "function", "custom"];
-/// Keys that a schema which takes any value may well have.
-const ANNOTATIONS: [&str; 9] = [
-    "title",
-    "description",
-    "default",
-    "examples",
-    "definitions",
-    "id",
-    "deprecated",
-    "readOnly",
-    "writeOnly",
-];
 
 pub fn syntax_error(uri: &str, text: &str, error: &JiterError) -> Error {
     let at = (0..=error.index.min(text.len())).rfind(|&at| text.is_char_boundary(at)).unwrap_or(0);
@@ -111,7 +99,7 @@ pub fn check_root(json: &Json, root: Id, warnings: &mut Vec<String>) -> Result<(
         ));
     }
     let mut keys = json.children(root).map(|id| json.key(id));
-    if let Some(key) = keys.find(|key| !key.starts_with('$') && !ANNOTATIONS.contains(key)) {
+    if let Some(key) = keys.find(|key| !key.starts_with('$') && !is_annotation(key)) {
         warnings.push(format!(
             "#: the schema takes every JSON value, as neither \"{key:.80}\" nor any other key of it is a \
              keyword that constrains; an object's keys go under \"properties\""

@@ -1,14 +1,15 @@
-//! Reads the reachable part of a schema into a formula, in one pass that finds every refusal and warning.
+//! Reads the reachable part of a schema into a formula, in one pass that finds every refusal.
 
 mod assertions;
 mod blame;
 mod keywords;
 mod mistakes;
 mod references;
+mod slips;
 mod unevaluated;
 mod uri;
 
-use maskwright_grammar::{Builder, Exprs, GrammarError, LimitExceeded, Limits, with_stack};
+use maskwright_grammar::{Builder, Exprs, GrammarError, LimitExceeded, Limits, Span, with_stack};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
@@ -21,8 +22,12 @@ use super::patterns::Pattern;
 use super::solve::{Solver, SolverCache};
 use crate::Error;
 use crate::grammar_source::check_size;
+use crate::regex::Dialect;
 
 type Result<T> = std::result::Result<T, Error>;
+
+/// Pydantic's parser refuses values that are nested more deeply.
+const PARSABLE_DEPTH: u32 = 200;
 
 /// The formula of the schema in `text`. Some value satisfies it.
 pub fn read(
@@ -57,9 +62,17 @@ pub fn read(
         targets: Interner::default(),
         patterns: FxHashMap::default(),
         formula_of: Vec::new(),
+        property_lists: Vec::new(),
     };
-    let formula = reader.read_all(root)?;
-    if Solver::new(reader.formulas, cache, reader.exprs).is_satisfiable(formula) {
+    let mut formula = reader.read_all(root)?;
+    if builder.seeks_warnings {
+        reader.warn_of_slips(root, cache);
+    }
+    if options.bounded {
+        let depth = reader.formulas.atom(Node::MaxDepth(PARSABLE_DEPTH));
+        formula = reader.formulas.and(&[formula, depth]);
+    }
+    if builder.seeks_warnings || Solver::new(reader.formulas, cache, reader.exprs).is_satisfiable(formula) {
         return Ok(formula);
     }
     Err(reader.blame(root, cache))
@@ -91,9 +104,11 @@ struct Reader<'a> {
     scope: usize,
     /// The schema and the scope of each [`Node::Reference`].
     targets: Interner<(Id, usize)>,
-    patterns: FxHashMap<&'a str, Pattern>,
-    /// Kept to tell which part of a schema matches nothing.
+    patterns: FxHashMap<(&'a str, Dialect), Pattern>,
+    /// Each schema that was read, to tell which part matches nothing.
     formula_of: Vec<(Id, Formula)>,
+    /// Where each list of `properties` stands, for warnings.
+    property_lists: Vec<(Span, Id)>,
 }
 
 impl<'a> Reader<'a> {
@@ -232,6 +247,12 @@ impl<'a> Reader<'a> {
                 Keyword::Dependencies => self.dependencies(id)?,
                 Keyword::UnevaluatedProperties => self.unevaluated_properties(schema, id)?,
                 Keyword::UnevaluatedItems => self.unevaluated_items(schema, id)?,
+                Keyword::Refused => return Err(self.error(schema, self.string(id)?)),
+                Keyword::Unenforced => {
+                    let constraint = self.string(id)?;
+                    self.warn(schema, format!("{constraint:.200} is not enforced, so validation may fail"));
+                    continue;
+                }
                 _ => continue,
             };
             parts.push((matches!(keyword, Keyword::If | Keyword::Dependencies), id, part));

@@ -187,7 +187,8 @@ impl Reader<'_> {
             false => (Keyword::PrefixItems, Keyword::Items),
         };
         let contains = keywords.get(Keyword::Contains).filter(|_| self.draft >= Draft::V2020);
-        let patterns = children(Keyword::PatternProperties).map(|id| self.pattern(id, json.key(id)));
+        let patterns =
+            children(Keyword::PatternProperties).map(|id| self.pattern(id, json.key(id), keywords));
         Ok(Cover {
             condition,
             patterns: patterns.collect::<Result<_>>()?,

@@ -231,6 +231,7 @@ impl RuleSource for SchemaRules {
     fn is_writable_in(&self, writable: &CharSet) -> bool {
         let needed = if self.style.spelt.is_some() { CharSet::any() } else { CharSet::range(' ', '~') };
         needed.is_subset(writable)
+            && self.cache.can_write_patterns(&self.formulas, writable)
             && self
                 .formulas
                 .texts
@@ -317,7 +318,7 @@ impl<'a> Writer<'a> {
             words.extend(is_python.then(|| python::in_single_quotes(&texts[word])));
         }
         words.extend(text_lists[numbers.words].iter().map(|&word| texts[word].into()));
-        let words = self.solver.exprs.words(words);
+        let words = self.solver.json_words(words);
         for scalars in [words, numbers.others].into_iter().filter(|&scalars| scalars != Expr::NOTHING) {
             self.add(&[terminal(scalars)], false);
         }
@@ -332,6 +333,6 @@ impl<'a> Writer<'a> {
 
     /// A string whose value matches `value`, from after the punctuation's quote.
     fn string_rest(&mut self, value: Expr) -> Expr {
-        if self.style.is_python() { self.python_strings(value) } else { self.solver.exprs.quoted(value) }
+        if self.style.is_python() { self.python_strings(value) } else { self.solver.quoted(value) }
     }
 }

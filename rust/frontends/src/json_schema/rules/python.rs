@@ -25,7 +25,7 @@ impl Writer<'_> {
     /// Only JSON's escapes can be followed through a pattern or a count. So a string that has one takes no
     /// escapes in single quotes, and has double quotes for that.
     pub(super) fn python_strings(&mut self, value: Expr) -> Expr {
-        let json = self.solver.exprs.quoted(value);
+        let json = self.solver.quoted(value);
         let exprs = &mut *self.solver.exprs;
         let options = ["\"", "'"].map(|mark| {
             let mut character = exprs.class(&CharSet::of(mark).union(&CharSet::of("\\")).complement());

@@ -10,14 +10,14 @@ use crate::json_schema::texts::Text;
 
 /// A class with no more keys than this, beyond those that the object may need, is turned into named keys.
 /// So no class runs out while the object still needs a member.
-const SPARE_KEYS: usize = 64;
+const FEW_KEYS: usize = 64;
 
 #[derive(Clone)]
 pub struct Class {
     /// Named keys that match do not belong to the class.
     pub keys: Expr,
     pub value: Formula,
-    /// What each shape in the key_table's rest asks of the value.
+    /// What each shape in the key table's rest asks of the value.
     pub conditional: List,
 }
 
@@ -49,7 +49,7 @@ impl Solver<'_> {
             }
             classes = refined;
         }
-        let limit = SPARE_KEYS
+        let limit = FEW_KEYS
             + key_table.named.len()
             + conditional.len()
             + self.largest_minimum(key_table.rest) as usize;

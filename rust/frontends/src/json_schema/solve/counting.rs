@@ -54,7 +54,7 @@ impl Solver<'_> {
     }
 
     fn count_numbers(&mut self, formula: Formula, cap: u32) -> u32 {
-        let language = self.language(Kind::Number, formula);
+        let language = self.numbers_without_exponent(formula);
         let mut spellings = Vec::new();
         if language.others != Expr::NOTHING {
             let parts = [language.others, numbers::canonical(self.exprs)];

@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 
 use super::Solver;
 use super::classes::Class;
+use crate::json_schema::KeyOrder;
 use crate::json_schema::formula::{Formula, Interner, Kind, List, Node, Shape, View, mentions};
 use crate::json_schema::texts::Text;
 
@@ -27,6 +28,8 @@ pub struct KeyTable {
     /// Every key that the formula names. The first `ordered` must come in this order, before all others.
     pub named: Vec<Named>,
     pub ordered: u32,
+    /// Of the first `declared` keys, those that are required keep their order.
+    pub declared: u32,
     pub index: FxHashMap<Text, u32>,
     /// The other keys.
     pub classes: Vec<Class>,
@@ -66,7 +69,9 @@ impl Solver<'_> {
             return;
         }
         let mut parts = self.formulas.conjuncts(object);
-        let needed = if parts.len() == 1 { 1 } else { 2 };
+        let is_alone = parts.iter().filter(|&&part| !self.only_limits_depth(part)).count() == 1;
+        // Beside other parts, a choice is split only if its options disagree on the keys.
+        let needed = if is_alone { 1 } else { 2 };
         let mut choices = Vec::new();
         for (index, &part) in parts.iter().enumerate() {
             if !part.is_positive()
@@ -84,7 +89,7 @@ impl Solver<'_> {
             return;
         };
         // Choices that come to light in the options must not multiply without end.
-        if parts.len() > 1 {
+        if !is_alone {
             room = room.min(MAX_LAYOUTS * MAX_LAYOUTS) / options.len();
         }
         for &option in options {
@@ -156,6 +161,7 @@ impl Solver<'_> {
         let mut key_table = KeyTable {
             named: Vec::with_capacity(size),
             ordered: 0,
+            declared: 0,
             index: FxHashMap::with_capacity_and_hasher(size, Default::default()),
             classes: Vec::new(),
             required: 0,
@@ -165,7 +171,12 @@ impl Solver<'_> {
         for shape in shapes.iter().filter(|shape| shape.lists_keys) {
             self.formulas.properties[shape.properties].iter().for_each(|&(name, _)| _ = key_table.add(name));
         }
-        key_table.ordered = if self.cache.keeps_key_order { key_table.named.len() as u32 } else { 0 };
+        let count = key_table.named.len() as u32;
+        (key_table.ordered, key_table.declared) = match self.cache.key_order {
+            KeyOrder::Declared => (count, count),
+            KeyOrder::Relaxed => (0, count),
+            KeyOrder::Any => (0, 0),
+        };
         key_table
     }
 

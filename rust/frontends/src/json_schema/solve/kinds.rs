@@ -4,7 +4,7 @@ use maskwright_grammar::{Span, with_stack};
 use rustc_hash::FxHashSet;
 
 use super::Solver;
-use crate::json_schema::formula::{ByKind, Formula, Kind, List, Node, mentions};
+use crate::json_schema::formula::{ByKind, Formula, Kind, List, Node, Shape, mentions};
 use crate::json_schema::texts::Text;
 
 impl Solver<'_> {
@@ -14,9 +14,31 @@ impl Solver<'_> {
             Node::Kinds(parts) => std::array::from_fn(|kind| self.formulas.lists[parts][kind]),
             Node::And(operands) => self.combine(value, operands, |solver, parts| solver.formulas.and(parts)),
             Node::OneOf(operands) => self.combine(value, operands, Self::exactly_one),
+            Node::MaxDepth(levels) => self.within_depth(levels),
             _ => [Formula::TRUE; 6],
         };
         parts.map(|part| part.signed(value.is_positive()))
+    }
+
+    /// One level is spelled out at a time, as the text goes down.
+    fn within_depth(&mut self, levels: u32) -> ByKind {
+        let formulas = &mut *self.formulas;
+        let mut parts = [Formula::TRUE; 6];
+        (parts[Kind::Array as usize], parts[Kind::Object as usize]) = match levels.checked_sub(1) {
+            Some(fewer) => {
+                let inner = formulas.atom(Node::MaxDepth(fewer));
+                let shape = Shape { additional: inner, lists_keys: false, ..Shape::CLOSED };
+                (formulas.every_item(inner, 0), formulas.members(shape))
+            }
+            None => (Formula::FALSE, Formula::FALSE),
+        };
+        parts
+    }
+
+    /// Whether `atom`, which is about objects, is the one that [`Solver::within_depth`] makes.
+    pub(super) fn only_limits_depth(&self, atom: Formula) -> bool {
+        self.shape(atom)
+            .is_some_and(|shape| matches!(self.formulas.node(shape.additional), Node::MaxDepth(_)))
     }
 
     fn combine(

@@ -1,10 +1,35 @@
 //! Answers questions about formulas: what may come next, and whether anything can follow that.
 //!
-//! Scalars become regular expressions. An open object or array is a residual formula, of which each member
-//! or item takes a derivative. Nothing is multiplied out, and all is done on first need.
+//! Scalars become regular expressions. An open object or array is the formula that is still to be satisfied,
+//! its *rest*, which each member or item simplifies. Nothing is multiplied out, and all is done on first need.
+//!
+//! # An example
+//!
+//! ```json
+//! {"properties": {"unit": {"enum": ["kg", "lb"]}, "size": {"type": "integer"}},
+//!  "required": ["unit"],
+//!  "if": {"properties": {"unit": {"const": "kg"}}}, "then": {"required": ["size"]}}
+//! ```
+//!
+//! 1. `kinds` splits the formula by the kind of value. Here only the part for objects says anything.
+//! 2. At `{`, `key_table` sorts that part. What holds in any case goes into a table: `unit` is required and is
+//!    "kg" or "lb", and `size` is an integer. `classes` groups all other keys. What is left is the rest:
+//!    "`unit` is not "kg", or `size` is there".
+//! 3. `objects` lists the keys that may come next. For the key `unit`, the rest's question about it becomes one
+//!    about the value that is being read (a *head*), and `moves` splits the values by their answers. That gives two
+//!    *moves*: "kg" leaves the rest "`size` is there", and "lb" leaves `TRUE`.
+//! 4. A move is offered only if `completion` finds that its rest can still be satisfied. If no value could
+//!    satisfy `size`, the first move would be dropped, and the model could not begin to write "kg". This is why
+//!    there are no dead ends.
+//! 5. `scalars` turns the value of each move into a list of words or an expression. `ranges` does so for numbers.
+//! 6. `}` may come once no required key is missing and the rest holds for an empty remainder.
+//!
+//! `arrays` does for items what `objects` does for members. `history` has the keys and unique items that were
+//! written, and `counting` tells whether enough different values are left.
 
 mod arrays;
 mod classes;
+mod comparison;
 mod completion;
 mod counting;
 mod history;
@@ -14,21 +39,23 @@ mod moves;
 mod multiples;
 mod numbers;
 mod objects;
+mod ranges;
 mod rewrite;
 mod scalars;
+mod strings;
 
 use std::sync::Arc;
 
-use maskwright_grammar::{Expr, Exprs, Pool, with_stack};
+use maskwright_grammar::{Escapes, Expr, Exprs, Pool, with_stack};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::completion::KeysLeft;
 pub use self::history::History;
 use self::key_table::KeyTable;
 pub use self::moves::Moves;
-pub use self::multiples::Multiples;
-pub use self::numbers::{any_number, integer};
+pub use self::multiples::{Multiples, STEP_DIGITS, STEP_PLACES};
 pub use self::objects::{Key, ObjectState};
+pub use self::ranges::{Form, NumberStyle, Range};
 use self::scalars::Language;
 use super::formula::{ByKind, Formula, Formulas, Kind};
 use super::{KeyOrder, Options};
@@ -51,10 +78,13 @@ enum Answer {
 /// All that has been worked out about one schema.
 #[derive(Default)]
 pub struct SolverCache {
-    keeps_key_order: bool,
+    key_order: KeyOrder,
+    escapes: Escapes,
     allows_extra_keys: bool,
+    /// How numbers are written. Within a part of a formula it may be another for a while.
+    number_style: NumberStyle,
     kinds: FxHashMap<Formula, ByKind>,
-    languages: FxHashMap<(Formula, Kind), Language>,
+    languages: FxHashMap<(Formula, Kind, NumberStyle), Language>,
     spellings: FxHashMap<(Formula, Kind), Expr>,
     key_tables: Vec<Arc<KeyTable>>,
     key_table_of: FxHashMap<Formula, u32>,
@@ -65,7 +95,9 @@ pub struct SolverCache {
     counts: FxHashMap<(Formula, u32), u32>,
     being_counted: FxHashSet<Formula>,
     answers: FxHashMap<Question, Answer>,
+    /// The questions that were answered "no" on the assumption that an open one is.
     provisional: Vec<Question>,
+    /// How often such an assumption has been made.
     assumptions_used: usize,
     open_questions: usize,
     walks: rewrite::Walks,
@@ -74,8 +106,10 @@ pub struct SolverCache {
 impl SolverCache {
     pub fn new(options: &Options) -> Self {
         Self {
-            keeps_key_order: options.key_order == KeyOrder::Declared,
+            key_order: options.key_order,
+            escapes: options.escapes,
             allows_extra_keys: options.extra_keys,
+            number_style: NumberStyle { form: Form::WithExponent, is_bounded: options.bounded },
             ..Self::default()
         }
     }
@@ -141,12 +175,11 @@ impl<'a> Solver<'a> {
         let SolverCache { answers, provisional, assumptions_used, open_questions, .. } = &mut *self.cache;
         *open_questions -= 1;
         if holds {
-            provisional.drain(earlier..).for_each(|doubtful| _ = answers.remove(&doubtful));
+            provisional.drain(earlier..).for_each(|outdated| _ = answers.remove(&outdated));
             answers.insert(question, Answer::Yes);
             *assumptions_used = assumptions_before;
         } else if *open_questions == 0 || *assumptions_used == assumptions_before {
-            answers
-                .extend(provisional.drain(earlier..).chain([question]).map(|settled| (settled, Answer::No)));
+            answers.extend(provisional.drain(earlier..).chain([question]).map(|proven| (proven, Answer::No)));
         } else {
             provisional.push(question);
         }

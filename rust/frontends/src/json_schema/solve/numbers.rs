@@ -1,40 +1,79 @@
-//! Sets of numbers as expressions over their spellings. Only [`any_number`] writes an exponent.
-
-use std::cmp::Ordering;
+//! The parts of a number's spelling, as expressions.
 
 use maskwright_grammar::{CharSet, Expr, Exprs, UNBOUNDED};
 
-use super::Multiples;
 use crate::json_schema::decimal::Decimal;
 
+/// A number whose value matters has an exponent of at most three digits, as every float's is.
+pub const MAX_EXPONENT: i64 = 999;
+const EXPONENT_DIGITS: u32 = 3;
+
+/// Which digits may stand before and after the point of a number without sign or exponent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Digits {
+    /// Whether the whole part may be `0`.
+    pub takes_zero: bool,
+    pub max_whole: u32,
+    pub max_places: u32,
+}
+
+impl Digits {
+    pub const ANY: Self = Self { takes_zero: true, max_whole: UNBOUNDED, max_places: UNBOUNDED };
+
+    /// The same places after one digit from 1 to 9: the mantissa of the normal form, as in `2.5e-3`.
+    pub fn mantissa(self) -> Self {
+        Self { takes_zero: false, max_whole: 1, ..self }
+    }
+
+    /// Every such number.
+    pub fn all(self, exprs: &mut Exprs) -> Expr {
+        let parts = [self.whole(exprs, 1, UNBOUNDED), self.fraction(exprs)];
+        exprs.sequence(&parts)
+    }
+
+    /// A whole part that has from `min` to `max` digits.
+    pub fn whole(self, exprs: &mut Exprs, min: u32, max: u32) -> Expr {
+        let max = max.min(self.max_whole);
+        if min > max {
+            return Expr::NOTHING;
+        }
+        let first = digit(exprs, b'1', b'9');
+        let others = digits(exprs, min - 1, if max == UNBOUNDED { max } else { max - 1 });
+        let zero = if min == 1 && self.takes_zero { digit(exprs, b'0', b'0') } else { Expr::NOTHING };
+        let options = [exprs.concat(first, others), zero];
+        exprs.or(&options)
+    }
+
+    /// Any fraction, or none.
+    pub fn fraction(self, exprs: &mut Exprs) -> Expr {
+        let places = digits(exprs, 1, self.max_places);
+        optional_fraction(exprs, places)
+    }
+
+    /// Places that are not all zero.
+    pub fn significant_places(self, exprs: &mut Exprs) -> Expr {
+        let parts =
+            [zeros(exprs, 0, self.max_places), digit(exprs, b'1', b'9'), digits(exprs, 0, self.max_places)];
+        exprs.sequence(&parts)
+    }
+}
+
 /// One digit from `lo` to `hi`, which are ASCII.
-fn digit(exprs: &mut Exprs, lo: u8, hi: u8) -> Expr {
+pub fn digit(exprs: &mut Exprs, lo: u8, hi: u8) -> Expr {
     exprs.class(&CharSet::new([(u32::from(lo), u32::from(hi))]))
 }
 
-fn digits(exprs: &mut Exprs, min: u32, max: u32) -> Expr {
+pub fn digits(exprs: &mut Exprs, min: u32, max: u32) -> Expr {
     let any = digit(exprs, b'0', b'9');
     exprs.repeat(any, min, max)
 }
 
-fn zeros(exprs: &mut Exprs, min: u32, max: u32) -> Expr {
+pub fn zeros(exprs: &mut Exprs, min: u32, max: u32) -> Expr {
     let zero = digit(exprs, b'0', b'0');
     exprs.repeat(zero, min, max)
 }
 
-/// A whole part that has from `min` to `max` digits.
-fn whole(exprs: &mut Exprs, min: u32, max: u32) -> Expr {
-    if min > max {
-        return Expr::NOTHING;
-    }
-    let first = digit(exprs, b'1', b'9');
-    let others = digits(exprs, min - 1, if max == UNBOUNDED { max } else { max - 1 });
-    let options =
-        [exprs.concat(first, others), if min == 1 { digit(exprs, b'0', b'0') } else { Expr::NOTHING }];
-    exprs.or(&options)
-}
-
-fn after_point(exprs: &mut Exprs, places: Expr) -> Expr {
+pub fn after_point(exprs: &mut Exprs, places: Expr) -> Expr {
     let point = exprs.one_of(".");
     exprs.concat(point, places)
 }
@@ -44,194 +83,144 @@ fn optional_fraction(exprs: &mut Exprs, places: Expr) -> Expr {
     exprs.optional(fraction)
 }
 
-fn any_fraction(exprs: &mut Exprs) -> Expr {
-    let places = digits(exprs, 1, UNBOUNDED);
-    optional_fraction(exprs, places)
-}
-
-/// Places that are not all zero.
-fn significant_places(exprs: &mut Exprs) -> Expr {
-    let parts = [zeros(exprs, 0, UNBOUNDED), digit(exprs, b'1', b'9'), digits(exprs, 0, UNBOUNDED)];
-    exprs.sequence(&parts)
-}
-
-/// An integer, and then `tail`.
-fn signed(exprs: &mut Exprs, tail: Expr) -> Expr {
+/// `size`, with or without a minus.
+pub fn signed(exprs: &mut Exprs, size: Expr) -> Expr {
     let minus = exprs.one_of("-");
-    let parts = [exprs.optional(minus), whole(exprs, 1, UNBOUNDED), tail];
-    exprs.sequence(&parts)
+    let minus = exprs.optional(minus);
+    exprs.concat(minus, size)
 }
 
-pub fn integer(exprs: &mut Exprs) -> Expr {
-    signed(exprs, Expr::EMPTY)
-}
-
-pub fn plain_number(exprs: &mut Exprs) -> Expr {
-    let fraction = any_fraction(exprs);
-    signed(exprs, fraction)
-}
-
-fn exponent(exprs: &mut Exprs) -> Expr {
+/// An exponent, from its `e` on, that has at least `min_digits`.
+pub fn any_exponent(exprs: &mut Exprs, min_digits: u32) -> Expr {
     let sign = exprs.one_of("+-");
-    let parts = [exprs.one_of("eE"), exprs.optional(sign), digits(exprs, 1, UNBOUNDED)];
+    let parts = [exprs.one_of("eE"), exprs.optional(sign), digits(exprs, min_digits, UNBOUNDED)];
     exprs.sequence(&parts)
 }
 
-pub fn any_number(exprs: &mut Exprs) -> Expr {
-    let exponent = exponent(exprs);
-    let parts = [any_fraction(exprs), exprs.optional(exponent)];
-    let tail = exprs.sequence(&parts);
-    signed(exprs, tail)
+/// An exponent, from its `e` on, whose value is from `low` to `high`.
+pub fn exponents(exprs: &mut Exprs, low: i64, high: i64) -> Expr {
+    let (plus, minus) = (exprs.one_of("+"), exprs.one_of("-"));
+    let options = [(exprs.optional(plus), low, high), (minus, -high, -low)].map(|(sign, low, high)| {
+        let widths: [Expr; EXPONENT_DIGITS as usize] = std::array::from_fn(|index| {
+            let width = index as u32 + 1;
+            padded_between(exprs, low.max(0), high.min(10i64.pow(width) - 1), width)
+        });
+        let size = exprs.or(&widths);
+        exprs.concat(sign, size)
+    });
+    let parts = [exprs.one_of("eE"), exprs.or(&options)];
+    exprs.sequence(&parts)
 }
 
-/// Numbers that are no integers. `1.0` is left out here and in [`integer`], since drafts disagree on it.
-pub fn fractional(exprs: &mut Exprs) -> Expr {
-    let places = significant_places(exprs);
-    let fraction = after_point(exprs, places);
-    signed(exprs, fraction)
+/// The integers from `low` to `high`, in exactly `width` digits.
+fn padded_between(exprs: &mut Exprs, low: i64, high: i64, width: u32) -> Expr {
+    if low > high {
+        return Expr::NOTHING;
+    }
+    if high - low + 1 == 10i64.pow(width) {
+        return digits(exprs, width, width);
+    }
+    let unit = 10i64.pow(width - 1);
+    let (first, last) = (low / unit, high / unit);
+    // The first and the last leading digit restrict what follows them; those between do not.
+    let options = [(first, first), (first + 1, last - 1), (last, last)].map(|(from, to)| {
+        if from > to {
+            return Expr::NOTHING;
+        }
+        let rest =
+            padded_between(exprs, (low - from * unit).max(0), (high - to * unit).min(unit - 1), width - 1);
+        let leading = digit(exprs, b'0' + from as u8, b'0' + to as u8);
+        exprs.concat(leading, rest)
+    });
+    exprs.or(&options)
 }
 
 /// One spelling of each number.
 pub fn canonical(exprs: &mut Exprs) -> Expr {
     let parts = [digits(exprs, 0, UNBOUNDED), digit(exprs, b'1', b'9')];
     let places = exprs.sequence(&parts);
-    let fraction = optional_fraction(exprs, places);
-    let (numbers, minus_zero) = (signed(exprs, fraction), exprs.literal("-0"));
+    let parts = [Digits::ANY.whole(exprs, 1, UNBOUNDED), optional_fraction(exprs, places)];
+    let size = exprs.sequence(&parts);
+    let (numbers, minus_zero) = (signed(exprs, size), exprs.literal("-0"));
     exprs.without(numbers, minus_zero)
 }
 
-/// The multiples of `step`, or else the numbers that are none.
-pub fn multiples(exprs: &mut Exprs, step: &Decimal, wanted: bool) -> Expr {
-    let multiples = match Multiples::of(step) {
-        _ if step.digits == "1" && step.exponent <= 0 => {
-            let free = digits(exprs, 1, step.exponent.unsigned_abs() as u32);
-            let (padding, only_zeros) = (zeros(exprs, 0, UNBOUNDED), zeros(exprs, 1, UNBOUNDED));
-            let places = if step.is_integer() { only_zeros } else { exprs.concat(free, padding) };
-            let fraction = optional_fraction(exprs, places);
-            signed(exprs, fraction)
-        }
-        Some(automaton) => exprs.automaton(Box::new(automaton), Multiples::START),
-        None => Expr::NOTHING,
-    };
-    let parts = [plain_number(exprs), if wanted { multiples } else { exprs.not(multiples) }];
-    exprs.and(&parts)
+/// Every text that stands for one of `values`, and every text with an unusual exponent, since it might.
+pub fn equal_to_any(exprs: &mut Exprs, values: &[Decimal]) -> Expr {
+    let options = [in_plain_form(exprs, values), in_normal_form(exprs, values), in_unusual_form(exprs)];
+    exprs.or(&options)
 }
 
-/// Every text that stands for one of `values`, and every text with an exponent, since it might.
-pub fn equal_to_any(exprs: &mut Exprs, values: &[Decimal]) -> Expr {
-    let (mut integers, mut fractions, mut options) = (Vec::new(), Vec::new(), Vec::new());
+fn in_plain_form(exprs: &mut Exprs, values: &[Decimal]) -> Expr {
+    /// More zeros than this are counted, and not written out.
+    const FEW_ZEROS: i64 = 20;
     let zeros_of = |exprs: &mut Exprs, count: i64| {
         let count = count.min(i64::from(i32::MAX)) as u32;
         zeros(exprs, count, count)
     };
-    let (mut long_integers, mut long_fractions) = (Vec::new(), Vec::new());
+    let (mut words, mut integers, mut fractions) = (Vec::new(), Vec::new(), Vec::new());
     for value in values {
         let sign = value.sign();
         if value.is_zero() {
-            integers.extend(["0".to_owned(), "-0".to_owned()]);
-        } else if value.exponent > 20 {
+            words.extend(["0".to_owned(), "-0".to_owned()]);
+        } else if value.exponent > FEW_ZEROS {
             let parts = [exprs.literal(&format!("{sign}{}", value.digits)), zeros_of(exprs, value.exponent)];
-            long_integers.push(exprs.sequence(&parts));
-        } else if value.magnitude() < -20 {
+            integers.push(exprs.sequence(&parts));
+        } else if value.magnitude() < -FEW_ZEROS {
             let start = exprs.literal(&format!("{sign}0."));
             let parts = [start, zeros_of(exprs, -value.magnitude()), exprs.literal(&value.digits)];
-            long_fractions.push(exprs.sequence(&parts));
+            fractions.push(exprs.sequence(&parts));
         } else {
-            match value.whole_and_fraction() {
-                (whole, _) if value.is_integer() => integers.push(format!("{sign}{whole}")),
-                (whole, fraction) => fractions.push(format!("{sign}{whole}.{fraction}")),
-            }
+            words.push(value.plain());
         }
     }
-    let only_zeros = zeros(exprs, 1, UNBOUNDED);
-    let paddings = [optional_fraction(exprs, only_zeros), zeros(exprs, 0, UNBOUNDED)];
-    for ((short, mut long), padding) in
-        [(integers, long_integers), (fractions, long_fractions)].into_iter().zip(paddings)
-    {
-        long.push(exprs.words(short));
-        let shortest = exprs.or(&long);
-        options.push(exprs.concat(shortest, padding));
-    }
-    let parts = [plain_number(exprs), exponent(exprs)];
-    options.push(exprs.sequence(&parts));
+    padded_with_zeros(exprs, words, integers, fractions)
+}
+
+fn in_normal_form(exprs: &mut Exprs, values: &[Decimal]) -> Expr {
+    let mut values: Vec<_> = values
+        .iter()
+        .filter(|value| !value.is_zero() && value.leading_power().abs() <= MAX_EXPONENT)
+        .collect();
+    values.sort_by_key(|value| value.leading_power());
+    let groups = values.chunk_by(|a, b| a.leading_power() == b.leading_power()).map(|group| {
+        let power = group[0].leading_power();
+        let mantissas = group.iter().map(|value| value.shifted(-power).plain()).collect();
+        let parts =
+            [padded_with_zeros(exprs, mantissas, Vec::new(), Vec::new()), exponents(exprs, power, power)];
+        exprs.sequence(&parts)
+    });
+    let options: Vec<_> = groups.collect();
     exprs.or(&options)
 }
 
-/// What may follow the whole part. Bounded integers have a greatest length, which cuts searches short.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Places {
-    None,
-    Any,
+/// The numbers with an exponent that is too long, or whose mantissa is below 1 or from 10 on.
+fn in_unusual_form(exprs: &mut Exprs) -> Expr {
+    let wholes = [digit(exprs, b'0', b'0'), Digits::ANY.whole(exprs, 2, UNBOUNDED)];
+    let odd_mantissa = [exprs.or(&wholes), Digits::ANY.fraction(exprs), any_exponent(exprs, 1)];
+    let long_exponent = [Digits::ANY.all(exprs), any_exponent(exprs, EXPONENT_DIGITS + 1)];
+    let options = [exprs.sequence(&odd_mantissa), exprs.sequence(&long_exponent)];
+    let size = exprs.or(&options);
+    signed(exprs, size)
 }
 
-impl Places {
-    fn fraction(self, exprs: &mut Exprs) -> Expr {
-        if self == Self::Any { any_fraction(exprs) } else { Expr::EMPTY }
-    }
-}
-
-/// The numbers whose order against `bound` is `wanted`.
-pub fn compared(
+/// The numbers in `words`, `integers` and `fractions`, each with any further places that are zero.
+fn padded_with_zeros(
     exprs: &mut Exprs,
-    bound: &Decimal,
-    allowed: Places,
-    wanted: &dyn Fn(Ordering) -> bool,
+    words: Vec<String>,
+    integers: Vec<Expr>,
+    fractions: Vec<Expr>,
 ) -> Expr {
-    let parts = [whole(exprs, 1, UNBOUNDED), allowed.fraction(exprs)];
-    let any_size = exprs.sequence(&parts);
-    let all_if = |order| if wanted(order) { any_size } else { Expr::NOTHING };
-    let unsigned =
-        if bound.negative { all_if(Ordering::Greater) } else { by_size(exprs, bound, allowed, wanted) };
-    // Where zero is the least number, a minus could only lead to "-0", so it is not offered.
-    let after_minus = if bound.negative || (bound.is_zero() && wanted(Ordering::Less)) {
-        by_size(exprs, bound, allowed, &|order| wanted(order.reverse()))
-    } else {
-        all_if(Ordering::Less)
-    };
-    let minus = exprs.one_of("-");
-    let negative = exprs.concat(minus, after_minus);
-    exprs.or(&[unsigned, negative])
-}
-
-/// The same for numbers without a sign, against the size of `bound`.
-fn by_size(exprs: &mut Exprs, bound: &Decimal, allowed: Places, wanted: &dyn Fn(Ordering) -> bool) -> Expr {
-    let keep = |order, expr| if wanted(order) { expr } else { Expr::NOTHING };
-    // A digit other than the bound's decides the order, whatever `tail` follows.
-    let choose = |exprs: &mut Exprs, lowest: u8, own: u8, if_same: Expr, tail: Expr| {
-        let differing = [
-            keep(Ordering::Less, digit(exprs, lowest, own - 1)),
-            keep(Ordering::Greater, digit(exprs, own + 1, b'9')),
-        ];
-        let (differing, same) = (exprs.or(&differing), digit(exprs, own, own));
-        let options = [exprs.concat(differing, tail), exprs.concat(same, if_same)];
-        exprs.or(&options)
-    };
-    let (whole_digits, places) = bound.whole_and_fraction();
-    exprs.work.spend(16 * (whole_digits.len() + places.len()));
-    let padding = zeros(exprs, u32::from(places.is_empty()), UNBOUNDED);
-    let past_the_bound = [keep(Ordering::Equal, padding), keep(Ordering::Greater, significant_places(exprs))];
-    let mut rest = exprs.or(&past_the_bound);
-    let any_places = digits(exprs, 0, UNBOUNDED);
-    for (index, own) in places.bytes().enumerate().rev() {
-        let going_on = choose(exprs, b'0', own, rest, any_places);
-        rest =
-            exprs.or(&[going_on, if index > 0 { keep(Ordering::Less, Expr::EMPTY) } else { Expr::NOTHING }]);
-    }
-    let without_fraction = if places.is_empty() { Ordering::Equal } else { Ordering::Less };
-    let with_fraction = if allowed == Places::Any { after_point(exprs, rest) } else { Expr::NOTHING };
-    let options = [with_fraction, keep(without_fraction, Expr::EMPTY)];
-    rest = exprs.or(&options);
-    let (fraction, length) = (allowed.fraction(exprs), whole_digits.len() as u32);
-    for (left, own) in (0..).zip(whole_digits.bytes().rev()) {
-        let free = digits(exprs, left, left);
-        let tail = exprs.concat(free, fraction);
-        rest = choose(exprs, if left + 1 == length && length > 1 { b'1' } else { b'0' }, own, rest, tail);
-    }
-    let other_lengths = [
-        keep(Ordering::Less, whole(exprs, 1, length - 1)),
-        keep(Ordering::Greater, whole(exprs, length + 1, UNBOUNDED)),
+    let (with_point, without): (Vec<_>, Vec<_>) = words.into_iter().partition(|word| word.contains('.'));
+    let only_zeros = zeros(exprs, 1, UNBOUNDED);
+    let groups = [
+        (without, integers, optional_fraction(exprs, only_zeros)),
+        (with_point, fractions, zeros(exprs, 0, UNBOUNDED)),
     ];
-    let other_lengths = exprs.or(&other_lengths);
-    let other_lengths = exprs.concat(other_lengths, fraction);
-    exprs.or(&[other_lengths, rest])
+    let options = groups.map(|(words, mut numbers, padding)| {
+        numbers.push(exprs.words(words));
+        let numbers = exprs.or(&numbers);
+        exprs.concat(numbers, padding)
+    });
+    exprs.or(&options)
 }

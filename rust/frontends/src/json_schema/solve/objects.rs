@@ -96,16 +96,22 @@ impl Solver<'_> {
     }
 
     /// The keys that the order lets come next. Some may have no moves.
-    pub fn candidate_keys(
+    pub fn candidate_keys<'t>(
         &self,
-        key_table: &KeyTable,
+        key_table: &'t KeyTable,
         state: ObjectState,
-    ) -> impl Iterator<Item = Key> + use<> {
-        let (named, classes): (Range<u32>, _) = match self.first_missing(key_table, state) {
+    ) -> impl Iterator<Item = Key> + use<'t> {
+        let missing = self.first_missing(key_table, state);
+        let is_in_turn = move |&index: &u32| {
+            Some(index) == missing
+                || index >= key_table.declared
+                || !key_table.named[index as usize].is_required
+        };
+        let (named, classes): (Range<u32>, _) = match missing {
             Some(barrier) if barrier < key_table.ordered => (state.next..barrier + 1, 0..0),
             _ => (state.next..key_table.named.len() as u32, 0..key_table.classes.len() as u32),
         };
-        named.map(Key::Named).chain(classes.map(Key::OfClass))
+        named.filter(is_in_turn).map(Key::Named).chain(classes.map(Key::OfClass))
     }
 
     /// The moves by a candidate key after which the object can be completed.
@@ -201,6 +207,27 @@ impl Solver<'_> {
         }
         let (keys, used) = (key_table.classes[class as usize].keys, self.exprs.or(&used));
         if used == Expr::NOTHING { keys } else { self.exprs.without(keys, used) }
+    }
+
+    /// The keys that `value` declares for its objects in any case, but that none of them can have. Each comes with
+    /// the list of properties that declares it.
+    pub fn impossible_keys(&mut self, value: Formula) -> Vec<(Span, Text)> {
+        let object = self.kinds(value)[Kind::Object as usize];
+        let parts = self.formulas.conjuncts(object).into_iter().filter(|part| part.is_positive());
+        let shapes = parts.filter_map(|part| self.shape(part));
+        let lists: Vec<_> = shapes.filter(|shape| shape.lists_keys).map(|shape| shape.properties).collect();
+        let mut keys = Vec::new();
+        for &list in &lists {
+            keys.extend(self.formulas.properties[list].iter().map(|&(name, _)| (list, name)));
+        }
+        if !keys.is_empty() {
+            let key_table = self.key_table_of(object);
+            let key_table = self.key_table(key_table);
+            keys.retain(|&(_, name)| {
+                key_table.get(name).is_some_and(|named| !self.is_satisfiable(named.value))
+            });
+        }
+        keys
     }
 
     /// The keys that can help to satisfy `rest`, where the end of the object would not.

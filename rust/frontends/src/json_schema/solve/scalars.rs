@@ -5,13 +5,13 @@ use std::collections::VecDeque;
 use maskwright_grammar::{Expr, Span, UNBOUNDED, with_stack};
 use smallvec::SmallVec;
 
-use super::numbers::{self, Places};
-use super::{Multiples, Solver};
+use super::ranges::{Bound, Form, NumberStyle, Range};
+use super::{Solver, numbers};
 use crate::json_schema::decimal::Decimal;
 use crate::json_schema::formula::{Formula, Kind, List, Node, View};
 use crate::json_schema::texts::Text;
 
-/// Listed texts are kept apart from the others, since they need no derivatives and have one spelling.
+/// Listed texts are kept apart from the others, since they need no derivatives and have few spellings.
 #[derive(Clone, Copy, Debug)]
 pub struct Language {
     /// In `Formulas::text_lists`, sorted by id.
@@ -27,10 +27,11 @@ impl Language {
 
 impl Solver<'_> {
     pub(super) fn has_scalars(&mut self, kind: Kind, formula: Formula) -> bool {
-        let is_plain = matches!(
-            self.formulas.node(formula),
-            Node::Listed(_) | Node::Format(_) | Node::Above { .. } | Node::Integer | Node::Size(_)
-        );
+        let is_plain = match self.formulas.node(formula) {
+            Node::Listed(_) | Node::Format(_) | Node::Integer | Node::Size(_) => true,
+            Node::Above { .. } => !self.cache.number_style.is_bounded,
+            _ => false,
+        };
         if is_plain && formula.is_positive() {
             return true;
         }
@@ -42,23 +43,30 @@ impl Solver<'_> {
         if formula == Formula::FALSE {
             return Language::of(Expr::NOTHING);
         }
-        if let Some(&known) = self.cache.languages.get(&(formula, kind)) {
+        let key = (formula, kind, self.cache.number_style);
+        if let Some(&known) = self.cache.languages.get(&key) {
             return known;
         }
         if !self.spend(4) {
             return Language::of(Expr::NOTHING);
         }
+        let all_of = |solver: &mut Self, parts: &[Formula]| match kind {
+            Kind::Number => solver.number_intersection(parts),
+            _ => solver.intersection(kind, parts, None),
+        };
         let language = match self.formulas.view(formula) {
-            View::All(parts) => with_stack(|| self.intersection(kind, &parts)),
+            View::All(parts) => with_stack(|| all_of(self, &parts)),
             View::Any(options) => with_stack(|| self.union(kind, &options)),
-            View::Atom(Node::Listed(_)) if !formula.is_positive() => self.intersection(kind, &[formula]),
+            View::Atom(Node::Above { .. }) => all_of(self, &[formula]),
+            View::Atom(Node::Integer) if formula.is_positive() => all_of(self, &[formula]),
+            View::Atom(Node::Listed(_)) if !formula.is_positive() => all_of(self, &[formula]),
             View::Atom(Node::Listed(values)) => {
                 Language { words: self.words(kind, values), others: Expr::NOTHING }
             }
             View::Atom(Node::Numeral(number)) => Language::of(self.numerals(number, formula.is_positive())),
             View::Atom(atom) => Language::of(self.atom_expr(kind, atom, formula.is_positive())),
         };
-        self.cache.languages.insert((formula, kind), language);
+        self.cache.languages.insert(key, language);
         language
     }
 
@@ -88,48 +96,75 @@ impl Solver<'_> {
                 let matching = self.formulas.patterns.expr(pattern, exprs);
                 if positive { matching } else { exprs.not(matching) }
             }
-            Node::Integer if positive => numbers::integer(exprs),
-            Node::Integer => numbers::fractional(exprs),
-            Node::Above { .. } => self.bounded(atom, positive, Places::Any),
-            Node::MultipleOf(step) => numbers::multiples(exprs, &decimal(step), positive),
-            _ if kind == Kind::Number => numbers::any_number(exprs),
+            Node::Integer => self.cache.number_style.non_integers(exprs),
+            Node::MultipleOf(step) => {
+                let style = self.cache.number_style;
+                let multiples = Range { step: Some(decimal(step)), ..Range::default() };
+                if positive {
+                    return multiples.spellings(exprs, style);
+                }
+                // What is excluded must have all its spellings, and only those without an exponent do.
+                let form = style.form.min(Form::WithFraction);
+                let all = Range::default().spellings(exprs, NumberStyle { form, ..style });
+                let multiples = multiples.spellings(exprs, NumberStyle { form, is_bounded: false });
+                exprs.without(all, multiples)
+            }
+            _ if kind == Kind::Number => Range::default().spellings(exprs, self.cache.number_style),
             _ => Expr::ANY_TEXT,
         }
     }
 
-    fn bounded(&mut self, atom: Node, positive: bool, places: Places) -> Expr {
-        let Node::Above { bound, or_equal } = atom else { return Expr::NOTHING };
-        numbers::compared(self.exprs, &Decimal::parse(&self.formulas.texts[bound]), places, &|order| {
-            (order.is_gt() || (or_equal && order.is_eq())) == positive
-        })
+    /// What `work` gives while numbers are written in `style`.
+    fn in_style<T>(&mut self, style: NumberStyle, work: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = std::mem::replace(&mut self.cache.number_style, style);
+        let result = work(self);
+        self.cache.number_style = outer;
+        result
     }
 
-    /// One language for all the steps that `parts` ask for, which is a list where their bounds leave few.
-    fn common_multiples(&mut self, parts: &[Formula], is_integer: bool) -> Option<Language> {
-        let (mut steps, mut low, mut high) = (Vec::new(), f64::NEG_INFINITY, f64::INFINITY);
-        let texts = &self.formulas.texts;
+    pub(super) fn numbers_without_exponent(&mut self, formula: Formula) -> Language {
+        let style = NumberStyle { form: Form::WithFraction, ..self.cache.number_style };
+        self.in_style(style, |solver| solver.language(Kind::Number, formula))
+    }
+
+    /// The numbers that satisfy all `parts`. Their bounds and steps make one range.
+    fn number_intersection(&mut self, parts: &[Formula]) -> Language {
+        let (mut range, mut style, mut others) = (Range::default(), self.cache.number_style, List::new());
         for &part in parts {
+            let decimal = |text| Decimal::parse(&self.formulas.texts[text]);
             match (self.formulas.node(part), part.is_positive()) {
-                (Node::MultipleOf(step), true) => steps.push(Multiples::of(&Decimal::parse(&texts[step]))?),
-                (Node::Above { bound, .. }, true) => low = low.max(texts[bound].parse().ok()?),
-                (Node::Above { bound, .. }, false) => high = high.min(texts[bound].parse().ok()?),
-                _ => {}
+                (Node::Above { bound, or_equal }, true) => {
+                    range.raise_to(Bound { value: decimal(bound), is_exclusive: !or_equal });
+                }
+                (Node::Above { bound, or_equal }, false) => {
+                    range.lower_to(Bound { value: decimal(bound), is_exclusive: or_equal });
+                }
+                (Node::Integer, true) => style.form = Form::Integer,
+                (Node::MultipleOf(step), true) if range.keep_multiples_of(decimal(step)) => {}
+                (node, _) => {
+                    // Such a part has no exponents, and it would take a search to learn that the others' die.
+                    if matches!(node, Node::MultipleOf(_)) {
+                        style.form = style.form.min(Form::WithFraction);
+                    }
+                    others.push(part);
+                }
             }
         }
-        if is_integer && !steps.is_empty() {
-            steps.push(Multiples::INTEGERS);
+        let is_implied = range == Range::default() && style.form != Form::Integer;
+        let only_excludes = others
+            .iter()
+            .all(|&part| !part.is_positive() && matches!(self.formulas.node(part), Node::Listed(_)));
+        let range = (only_excludes || !is_implied).then(|| Language::of(range.spellings(self.exprs, style)));
+        match range {
+            Some(range) if others.is_empty() => range,
+            _ => self.in_style(style, |solver| solver.intersection(Kind::Number, &others, range)),
         }
-        let step = Multiples::least_common(&steps)?;
-        Some(match Multiples::of(&step)?.few_between(low, high) {
-            Some(values) => Language { words: self.spelled(&values), others: Expr::NOTHING },
-            None => Language::of(numbers::multiples(self.exprs, &step, true)),
-        })
     }
 
-    /// The strings that spell a `number`, or else those that do not.
+    /// The strings that spell a `number`, or else those that do not. Their reader keeps every digit.
     fn numerals(&mut self, number: Formula, wanted: bool) -> Expr {
         let number = self.kinds(number)[Kind::Number as usize];
-        let numerals = self.expr(Kind::Number, number);
+        let numerals = self.in_style(NumberStyle::default(), |solver| solver.expr(Kind::Number, number));
         if wanted { numerals } else { self.exprs.not(numerals) }
     }
 
@@ -172,23 +207,14 @@ impl Solver<'_> {
         Language { words: self.store_words(words), others: self.exprs.or(&others) }
     }
 
-    fn intersection(&mut self, kind: Kind, parts: &[Formula]) -> Language {
+    /// The texts of `base`, if there is one, that satisfy all `parts`.
+    fn intersection(&mut self, kind: Kind, parts: &[Formula], base: Option<Language>) -> Language {
         let (mut min, mut max) = (0, UNBOUNDED);
-        let is_integer =
-            parts.iter().any(|&part| part.is_positive() && self.formulas.node(part) == Node::Integer);
-        let (mut languages, mut excluded) = (SmallVec::<[Language; 4]>::new(), List::new());
-        let is_bounded = parts.iter().any(|&part| matches!(self.formulas.node(part), Node::Above { .. }));
-        let multiples = self.common_multiples(parts, is_integer);
-        languages.extend(multiples);
+        let (mut languages, mut excluded) = (SmallVec::<[Language; 4]>::from_iter(base), List::new());
         for &part in parts {
             match self.formulas.node(part) {
                 Node::Size(count) if part.is_positive() => min = min.max(count),
                 Node::Size(count) => max = max.min(count - 1),
-                Node::MultipleOf(_) if multiples.is_some() && part.is_positive() => {}
-                Node::Integer if is_bounded && part.is_positive() => {}
-                bound @ Node::Above { .. } if is_integer => {
-                    languages.push(Language::of(self.bounded(bound, part.is_positive(), Places::None)));
-                }
                 Node::Listed(_) if !part.is_positive() => excluded.push(!part),
                 _ => languages.push(self.language(kind, part)),
             }
@@ -196,10 +222,7 @@ impl Solver<'_> {
         let excluded: SmallVec<[Expr; 4]> =
             excluded.into_iter().map(|list| self.every_spelling(kind, list)).collect();
         let excluded = self.exprs.or(&excluded);
-        let mut others: SmallVec<[Expr; 4]> = languages.iter().map(|language| language.others).collect();
-        if kind == Kind::Number && others.is_empty() {
-            others.push(numbers::plain_number(self.exprs));
-        }
+        let others: SmallVec<[Expr; 4]> = languages.iter().map(|language| language.others).collect();
         let others = self.exprs.and(&others);
         let mut others = self.exprs.with_length(others, min, max);
         if excluded != Expr::NOTHING && others != Expr::NOTHING {
