@@ -11,7 +11,7 @@ from .._native import Grammar as NativeGrammar
 from . import graph, nodes, stored
 from .files import notation_of, source_of
 from .json_schema import schema_node
-from .lark import Lark
+from .lark import Indenter, Lark, Lexer, indentation_of
 from .schema_text import warn_if_schema
 from .structural_tag import tag_node
 
@@ -56,9 +56,37 @@ class Grammar:
         return cls._compiling(nodes.Ebnf(text, limits=checked_limits(limits)))
 
     @classmethod
-    def lark(cls, text: str, start: str = "start", *, limits: Limits | None = None) -> Self:
-        """The texts of the rule `start`, in Lark's notation."""
-        return cls._compiling(Lark(text, start, limits=checked_limits(limits)))
+    def lark(
+        cls,
+        text: str,
+        start: str = "start",
+        *,
+        lexer: Lexer = "dynamic_complete",
+        indenter: Indenter | None = None,
+        limits: Limits | None = None,
+    ) -> Self:
+        """The texts of the rule `start`, in Lark's notation.
+
+        Args:
+            text: The grammar.
+            start: The rule whose texts are the grammar's.
+            lexer: `"basic"` and `"contextual"` give the language of `Lark(text, parser="lalr", lexer=lexer)`.
+                The default has no lexer: a terminal may end wherever it matches.
+            indenter: A `lark.indenter.Indenter`, or any object with its six settings. Without one, a grammar
+                that declares `_INDENT` and `_DEDENT` is indented as Python is.
+            limits: In place of the default limits.
+
+        Examples:
+            >>> source = 'start: "let" /[a-z]+/ \\n %ignore " "'
+            >>> mw.Grammar.lark(source).matches("letx")
+            True
+            >>> mw.Grammar.lark(source, lexer="basic").matches("letx")
+            False
+        """
+        indentation = indentation_of(indenter)
+        return cls._compiling(
+            Lark(text, start, lexer=lexer, indentation=indentation, limits=checked_limits(limits))
+        )
 
     @classmethod
     def json_schema(
@@ -142,13 +170,16 @@ class Grammar:
         return cls._compiling(node)
 
     @classmethod
-    def from_file(cls, path: str | os.PathLike[str], *, limits: Limits | None = None) -> Self:
-        """Reads a `.gbnf`, an `.ebnf` or a `.lark` file, or a JSON Schema in `.json`, `.yaml` or `.yml`."""
+    def from_file(cls, path: str | os.PathLike[str], *, limits: Limits | None = None, **options: Any) -> Self:
+        """Reads a `.gbnf`, an `.ebnf` or a `.lark` file, or a JSON Schema in `.json`, `.yaml` or `.yml`.
+
+        `options` are keywords of that notation's constructor, such as `lexer="contextual"`.
+        """
         constructor = getattr(cls, notation_of(path))
         with open(path, "rb") as file:
             content = file.read()
         try:
-            grammar: Self = constructor(source_of(path, content), limits=limits)
+            grammar: Self = constructor(source_of(path, content), limits=limits, **options)
         except GrammarError as error:
             raise reworded(error, f"{os.fspath(path)}: {error}") from None
         return grammar

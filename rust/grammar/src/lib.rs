@@ -10,6 +10,7 @@ mod error;
 mod expr;
 mod form;
 mod pool;
+pub mod pushdown;
 mod work;
 
 pub use builder::Builder;

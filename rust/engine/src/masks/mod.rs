@@ -4,6 +4,7 @@
 //! allow, and so on. Each of these questions is a [`split::Split`], which the vocabulary caches; the grammar
 //! only says which to ask. The answers for a thread are kept as a *plan*: a short list of shared token sets.
 
+mod lexed;
 mod postings;
 pub mod prepare;
 mod runs;
@@ -15,7 +16,7 @@ mod sweep;
 pub mod tokens;
 mod walk;
 
-use maskwright_grammar::{Pool, Span, table};
+use maskwright_grammar::{Expr, Exprs, Pool, Span, UNBOUNDED, table};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -147,6 +148,12 @@ impl Planner {
         origin: Origin,
     ) -> Option<&[Thread]> {
         self.plan(parser, vocabulary, origin).map(|plan| &self.threads[plan.threads])
+    }
+
+    /// An upper bound on the bytes that finish `rest`, after any token that a plan has found to end inside it.
+    pub fn completion_bound(&self, exprs: &mut Exprs, rest: Expr) -> u32 {
+        let general = exprs.completion_bound(rest);
+        self.splits.bounds.get(&rest).filter(|_| general < UNBOUNDED).map_or(general, |&own| own.min(general))
     }
 
     #[inline]

@@ -4,6 +4,7 @@ use maskwright_grammar::{Expr, Exprs, Pool, Span, Words};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
+use super::lexed::{Lexed, Means};
 use super::split::Request;
 use super::store::{Answer, Piece, Place, Store};
 use super::tokens::Tokens;
@@ -22,6 +23,7 @@ pub struct Terminal {
     pub looping: Bytes,
     /// Its name among the vocabulary's prepared splits.
     prepared: Option<Expr>,
+    is_pushdown: bool,
 }
 
 pub struct Splits {
@@ -29,6 +31,9 @@ pub struct Splits {
     listed: Pool<u32>,
     terminals: FxHashMap<Expr, Terminal>,
     overlaps: FxHashMap<Bytes, u32>,
+    lexed: Lexed,
+    /// By a pushdown's state: the most bytes that finish its text after any token that it has been asked about.
+    pub(super) bounds: FxHashMap<Expr, u32>,
 }
 
 impl Splits {
@@ -36,7 +41,8 @@ impl Splits {
         let mut store = Store::for_a_grammar();
         store.trie_number(&vocabulary.prepared.store, &vocabulary.trie);
         let (listed, terminals) = (Pool::with_capacity(128, 0), maskwright_grammar::table(28));
-        Self { store, listed, terminals, overlaps: FxHashMap::default() }
+        let (overlaps, lexed, bounds) = Default::default();
+        Self { store, listed, terminals, overlaps, lexed, bounds }
     }
 
     #[inline]
@@ -52,14 +58,17 @@ impl Splits {
     #[inline]
     pub fn terminal(&mut self, vocabulary: &Vocabulary, exprs: &mut Exprs, expr: Expr) -> Terminal {
         if exprs.as_words(expr).is_some() {
-            return Terminal { expr, looping: Bytes::NONE, prepared: None };
+            return Terminal { expr, looping: Bytes::NONE, prepared: None, is_pushdown: false };
+        }
+        if exprs.as_pushdown(expr).is_some() {
+            return Terminal { expr, looping: Bytes::ALL, prepared: None, is_pushdown: true };
         }
         *self.terminals.entry(expr).or_insert_with(|| {
             if let Some(&(name, looping)) = vocabulary.prepared.terminals.get(&exprs.fingerprint(expr)) {
-                return Terminal { expr, looping, prepared: Some(name) };
+                return Terminal { expr, looping, prepared: Some(name), is_pushdown: false };
             }
             let looping = Bytes::starting(exprs.trailing_loop_characters(expr).ranges().iter().copied());
-            Terminal { expr, looping, prepared: None }
+            Terminal { expr, looping, prepared: None, is_pushdown: false }
         })
     }
 
@@ -76,6 +85,9 @@ impl Splits {
     ) -> Answer<'a> {
         if let Some(answer) = prepared(vocabulary, place, terminal, followers) {
             return answer;
+        }
+        if terminal.is_pushdown {
+            return self.of_pushdown(vocabulary, exprs, (place, followers), terminal.expr);
         }
         let (overlap, next_number) = (followers & terminal.looping, self.overlaps.len() as u32 + 1);
         let number =
@@ -95,6 +107,23 @@ impl Splits {
             self.store.add(question, (&inside, &exits))
         });
         self.store.answer(spans)
+    }
+
+    /// The answer is not kept, since it holds for one stack only.
+    #[inline(never)]
+    fn of_pushdown(
+        &mut self,
+        vocabulary: &Vocabulary,
+        exprs: &mut Exprs,
+        tokens: (Place, Bytes),
+        expr: Expr,
+    ) -> Answer<'_> {
+        let Some((pushdown, state, work)) = exprs.as_pushdown(expr) else { return (&[], &[]) };
+        let means = &mut Means { vocabulary, store: &mut self.store, work };
+        let found = self.lexed.find((pushdown, state), tokens, &mut self.listed, means);
+        let bound = self.bounds.entry(expr).or_default();
+        *bound = found.bound.max(*bound);
+        (&found.inside, &found.exits)
     }
 
     fn borrow(
@@ -125,7 +154,10 @@ impl Splits {
 
     /// Roughly the memory held.
     pub fn bytes(&self) -> usize {
-        self.store.bytes() + self.terminals.len() * 64 + self.listed.bytes()
+        self.store.bytes()
+            + (self.terminals.len() + self.bounds.len()) * 64
+            + self.listed.bytes()
+            + self.lexed.bytes()
     }
 }
 

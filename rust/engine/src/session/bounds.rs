@@ -47,8 +47,8 @@ impl Session {
         let threads = planner.threads_reached(parser, vocabulary, origin);
         let mut step_bound = StepBound { reserve: 0, slack: if threads.is_some() { UNBOUNDED } else { 0 } };
         let context = &mut EndingContext { parser, vocabulary, named_tokens };
-        for thread in threads.unwrap_or_default() {
-            let completion = context.parser.exprs().completion_bound(thread.rest);
+        for thread in threads.unwrap_or_default().to_vec() {
+            let completion = planner.completion_bound(context.parser.exprs(), thread.rest);
             let max_tokens = context.parser.scan(thread.scan).max_tokens;
             if max_tokens != UNBOUNDED {
                 step_bound.slack = step_bound.slack.min(max_tokens.saturating_sub(completion));

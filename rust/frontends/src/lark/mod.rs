@@ -1,9 +1,12 @@
 //! Lark's notation, read as its Earley parser with the `dynamic_complete` lexer reads it.
+//!
+//! The other two lexers share only the syntax and the definitions, and go on in `lalr`.
 
 mod definitions;
 mod expand;
 mod files;
 mod imports;
+mod lalr;
 mod library;
 mod llguidance;
 pub mod options;
@@ -21,7 +24,7 @@ use crate::source::Fault;
 use definitions::Definitions;
 use expand::Expanded;
 use files::Files;
-use options::Options;
+use options::{Lexer, Options};
 use terminals::Terminals;
 
 /// The texts of the start rule.
@@ -34,12 +37,15 @@ pub(crate) fn lower(text: &str, options: &Options, builder: &mut Builder) -> Res
 fn lower_files(files: &Files, options: &Options, builder: &mut Builder) -> Result<Symbol, Fault> {
     let parse::Parsed { syntax, statements, mut tree, mut warnings } = match parse::parse(files, builder) {
         Ok(parsed) => parsed,
-        Err(fault @ Fault::At(..)) => {
+        Err(fault @ Fault::At(..)) if options.lexer == Lexer::DynamicComplete => {
             return llguidance::lower(files, options, builder).unwrap_or(Err(fault));
         }
-        Err(limit) => return Err(limit),
+        Err(fault) => return Err(fault),
     };
     let definitions = Definitions::new(&syntax, statements, &mut tree, &mut builder.exprs.work)?;
+    if options.lexer != Lexer::DynamicComplete {
+        return lalr::lower(&syntax, &definitions, options, builder);
+    }
     let Expanded { mut terms, rules, uses, ignored, mut loops } = expand::expand(
         &syntax,
         &definitions,

@@ -107,6 +107,9 @@ impl Exprs {
     }
 
     fn measure_bound(&mut self, expr: Expr, quoted: Option<Escapes>) -> u32 {
+        if self.leads_into_pushdown(expr) {
+            return if self.alphabet.is_complete { FAR } else { UNBOUNDED };
+        }
         let alphabet = &self.alphabet;
         if let Node::Automaton { index, .. } = self.node(expr)
             && let Some(bound) = self.automata[index as usize].completion_bound(&alphabet.unescaped)

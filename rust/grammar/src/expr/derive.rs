@@ -31,6 +31,11 @@ impl Exprs {
     /// The derivative of `expr` by one character.
     #[inline]
     pub(super) fn follow(&mut self, expr: Expr, character: u32) -> Expr {
+        if self.entries[expr.index()].edges.is_none()
+            && let Some(next) = self.follow_pushdown(expr, character)
+        {
+            return next;
+        }
         let edges = self.edges(expr);
         let index = edges.partition_point(|edge| edge.hi < character);
         edges.get(index).filter(|edge| edge.lo <= character).map_or(Expr::NOTHING, |edge| edge.to)
@@ -86,7 +91,10 @@ impl Exprs {
             }
             Node::Automaton { index, state } => {
                 let mut moves = Vec::new();
-                self.automata[index as usize].edges(state, &mut moves);
+                match self.as_pushdown(expr) {
+                    Some((pushdown, _, work)) => pushdown.metered_edges(state, &mut moves, work),
+                    None => self.automata[index as usize].edges(state, &mut moves),
+                }
                 let mut edges = Edges::default();
                 for (lo, hi, state) in moves {
                     let to = self.intern(Node::Automaton { index, state });

@@ -8,6 +8,7 @@ mod clamp;
 mod completion_bound;
 mod derive;
 mod encoding;
+mod pushdown;
 mod search;
 mod shortest;
 mod template;
@@ -18,6 +19,7 @@ use std::hash::BuildHasher;
 use hashbrown::HashTable;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use crate::pushdown::Pushdown;
 use crate::{CharSet, Pool, Span, Work};
 pub use completion_bound::Alphabet;
 pub use encoding::{Escapes, Stepper};
@@ -76,6 +78,16 @@ pub trait Automaton: Send + Sync {
     /// without a search.
     fn completion_bound(&self, _writable: &CharSet) -> Option<u32> {
         None
+    }
+
+    /// A pushdown has infinitely many states, so it is asked what would be searched for in another automaton.
+    fn as_pushdown(&mut self) -> Option<&mut Pushdown> {
+        None
+    }
+
+    /// Roughly the memory that grows as it is used.
+    fn bytes(&self) -> usize {
+        0
     }
 }
 
@@ -251,7 +263,8 @@ impl Exprs {
             + self.bounds.len()
             + self.distances.len();
         let pools = self.members.bytes() + self.edges.bytes() + self.words.bytes() + self.text.bytes();
-        self.entries.len() * (size_of::<Entry>() + 8) + memos * 32 + pools
+        let automata: usize = self.automata.iter().map(|automaton| automaton.bytes()).sum();
+        self.entries.len() * (size_of::<Entry>() + 8) + memos * 32 + pools + automata
     }
 
     #[inline]

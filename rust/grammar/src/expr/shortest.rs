@@ -22,6 +22,9 @@ impl Exprs {
     /// The text of `expr` with the fewest bytes among those in the [alphabet](Exprs::set_alphabet)'s writable.
     /// What is left of it after any prefix is the shortest text of what is left of `expr`.
     pub fn shortest_text(&mut self, mut expr: Expr) -> Option<Vec<u8>> {
+        if self.leads_into_pushdown(expr) {
+            return self.pushdown_text(expr);
+        }
         let mut left = self.distance(expr)?;
         let mut text = Vec::with_capacity(left as usize);
         while left > 0 {
