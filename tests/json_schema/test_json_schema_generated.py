@@ -93,30 +93,40 @@ SCHEMAS = st.recursive(SCALARS, compound, max_leaves=8)
 
 
 def check(schema, values, seed):
+    """Gives the text of each walk, or None for one that did not end."""
+    walks = []
     is_valid = judge(schema)
     # An array that is valid only because it repeats an item is never written.
     is_complete = "uniqueItems" not in json.dumps(schema)
     texts = [json.dumps(value, ensure_ascii=False) for value in values]
-    for key_order in ["any", "declared"]:
+    for key_order in ["any", "relaxed", "declared"]:
         try:
             grammar = mw.Grammar.json_schema(schema, key_order=key_order, whitespace="spaced")
         except mw.GrammarError as error:
             if "matches nothing" not in str(error):
                 raise
             assert not is_complete or not any(map(is_valid, texts))
-            return
+            return []
         for text in texts:
             if grammar.matches(text):
                 assert is_valid(text), text
             elif is_complete and key_order == "any":
                 assert not is_valid(text), text
         choices = random.Random(seed)
-        for _ in range(4):
-            text = walk(grammar, choices, steps=80)
+        for _ in range(3):
+            walks.append(text := walk(grammar, choices, steps=80))
             assert text is None or is_valid(text), text
+    return walks
 
 
-@settings(max_examples=EXAMPLES, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
-@given(SCHEMAS, st.lists(VALUES, min_size=6, max_size=6), st.integers(0, 9))
-def test_generated_schemas_agree_with_jsonschema(schema, values, seed):
-    check(schema, values, seed)
+def test_generated_schemas_agree_with_jsonschema():
+    walks = []
+
+    @settings(max_examples=EXAMPLES, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+    @given(SCHEMAS, st.lists(VALUES, min_size=6, max_size=6), st.integers(0, 9))
+    def check_each(schema, values, seed):
+        walks.extend(check(schema, values, seed))
+
+    check_each()
+    assert len(walks) > 6 * EXAMPLES
+    assert walks.count(None) < len(walks) / 10

@@ -34,15 +34,16 @@ def schema_node(
 ) -> JsonSchema:
     """What `Grammar.json_schema` makes, but not yet compiled."""
     is_type = is_python_type(schema)
+    bounded = _flag("bounded", bounded, default=is_type)
     return JsonSchema(
-        schema_text(schema),
+        schema_text(schema, bounded=bounded),
         key_order,
         whitespace,
         extra_keys=_flag("extra_keys", extra_keys, default=not is_type),
         documents=tuple((uri, schema_text(other)) for uri, other in documents.items()) if documents else (),
         python_type=schema if is_type else None,
         escapes=escapes,
-        bounded=_flag("bounded", bounded, default=is_type),
+        bounded=bounded,
         limits=checked_limits(limits),
     )
 

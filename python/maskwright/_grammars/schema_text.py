@@ -25,7 +25,8 @@ def is_python_type(schema: object) -> bool:
     return not isinstance(schema, str | bytes | bytearray | bool | Mapping | list)
 
 
-def schema_text(schema: Any) -> str:
+def schema_text(schema: Any, *, bounded: bool = False) -> str:
+    """`bounded` says that the text will be compiled with that option."""
     if isinstance(schema, str):
         return schema
     if isinstance(schema, bytes | bytearray):
@@ -34,7 +35,7 @@ def schema_text(schema: Any) -> str:
         return _dumps(schema)
     if schema is None or isinstance(schema, int | float | tuple):
         raise TypeError(f"a schema must be JSON text, a dict, a bool or a type, not {type(schema).__name__}")
-    return _dumps(_schema_of_type(schema))
+    return _dumps(_schema_of_type(schema, bounded))
 
 
 def warn_if_schema(part: object) -> None:
@@ -54,14 +55,14 @@ def warn_if_schema(part: object) -> None:
         )
 
 
-def _schema_of_type(python_type: Any) -> dict[str, Any]:
+def _schema_of_type(python_type: Any, bounded: bool) -> dict[str, Any]:
     try:
         from .schema_types import schema_of_type
     except ImportError as error:
         raise ImportError(
             f"a schema from {python_type!r} needs Pydantic 2: pip install 'maskwright[pydantic]'"
         ) from error
-    return schema_of_type(python_type)
+    return schema_of_type(python_type, bounded=bounded)
 
 
 def _dumps(schema: Any) -> str:

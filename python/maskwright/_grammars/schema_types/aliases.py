@@ -1,0 +1,75 @@
+"""The keys under which a class reads its fields, where Pydantic's schema has them wrong."""
+
+from collections.abc import Mapping
+
+from .keywords import REFUSED, CoreSchema, Schema, narrowed
+
+Path = list[str | int]
+
+
+def with_aliases(schema: Schema, fields: Mapping[str, CoreSchema], *, takes_names: bool) -> Schema:
+    """`schema` is Pydantic's own for `fields`. With `takes_names`, a field is read under its name too."""
+    paths = {
+        name: _path(field["validation_alias"])
+        for name, field in fields.items()
+        if "validation_alias" in field
+    }
+    if not takes_names:
+        return _nested(schema, {name: path for name, path in paths.items() if len(path) > 1})
+    # A field that has only a longer path stands under its name already.
+    names = {str(path[0]): name for name, path in paths.items() if len(path) == 1 and path[0] != name}
+    return _by_alias_or_name(schema, names)
+
+
+def _path(alias: str | Path | list[Path]) -> Path:
+    """Of several choices the first plain key, as in Pydantic's schema; or else the first."""
+    if isinstance(alias, str):
+        return [alias]
+    choices = [choice for choice in alias if isinstance(choice, list)] or [alias]
+    return next((choice for choice in choices if len(choice) == 1), choices[0])  # type: ignore[return-value]
+
+
+def _nested(schema: Schema, paths: Mapping[str, Path]) -> Schema:
+    """Moves each field that has a path from its name to the end of that path."""
+    if not paths:
+        return schema
+    properties: dict[str, Schema] = {}
+    required = {}
+    for name, value in schema["properties"].items():
+        first, *steps = paths.get(name, [name])
+        is_required = name in schema.get("required", ())
+        for step in reversed(steps):
+            value = _holding(step, value, is_required=is_required)
+        key = str(first)
+        properties[key] = narrowed(properties[key], value) if key in properties else value
+        required |= {key: True} if is_required else {}
+    return schema | {"properties": properties, "required": list(required)}
+
+
+def _holding(step: str | int, value: Schema, *, is_required: bool) -> Schema:
+    if isinstance(step, str):
+        return {"type": "object", "properties": {step: value}, "required": [step] if is_required else []}
+    if step < 0:
+        return {
+            REFUSED: f"an AliasPath with the negative index {step} is not supported; count from the start"
+        }
+    return {"type": "array", "prefixItems": [{}] * step + [value], "minItems": step + 1 if is_required else 0}
+
+
+def _by_alias_or_name(schema: Schema, names: Mapping[str, str]) -> Schema:
+    """Two layouts: every field under its alias, or every field under the name that `names` has for that."""
+    names = {alias: name for alias, name in names.items() if alias in schema["properties"]}
+    if not names or not schema["properties"].keys().isdisjoint(names.values()):
+        return schema
+    properties = {
+        key: value
+        for alias, value in schema["properties"].items()
+        for key in (alias, names.get(alias, alias))
+    }
+    required = schema.get("required", [])
+    layouts = [
+        {"properties": dict.fromkeys(names.values(), False), "required": required},
+        {"properties": dict.fromkeys(names, False), "required": [names.get(key, key) for key in required]},
+    ]
+    shared = [key for key in required if key not in names]
+    return schema | {"properties": properties, "required": shared, "anyOf": layouts}

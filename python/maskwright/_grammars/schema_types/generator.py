@@ -1,0 +1,221 @@
+"""Pydantic's generator of schemas, with a correction for each kind of core schema that needs one."""
+
+import contextlib
+import functools
+import json
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import SchemaValidator, ValidationError, core_schema
+
+from . import late, numbers, strings
+from .aliases import with_aliases
+from .keywords import NUMERAL, REFUSED, UNENFORCED, CoreSchema, Schema, narrowed, unenforced
+
+_JSON_IN_STRING = "Json[...] holds JSON inside a string, which is not supported; use the type inside it"
+_UNREADABLE_KEYS = (
+    "Pydantic cannot read this type of key from JSON, where keys are strings; use str, int, or an Enum that "
+    "derives from one of them"
+)
+
+
+class Generator(GenerateJsonSchema):
+    """Each correction takes a core schema and what Pydantic made of it."""
+
+    is_bounded = False
+    _core_definitions: tuple[Any, ...] = ()
+
+    def build_schema_type_to_method(self) -> dict[Any, Callable[[Any], Schema]]:
+        corrections: dict[str, Callable[[CoreSchema, Schema], Schema]] = {
+            "int": self._int,
+            "float": self._float,
+            "decimal": lambda core, _: numbers.decimal(core),
+            "fraction": self._fraction,
+            "complex": self._complex,
+            "str": self._str,
+            "bytes": lambda core, _: strings.byte_string(core, self._config.val_json_bytes),
+            "date": lambda core, made: made | strings.day_bounds(core) | unenforced(core, "now_op"),
+            "timedelta": lambda core, made: made | unenforced(core, *numbers.BOUNDS),
+            "url": lambda core, made: made | strings.url(core),
+            "json": lambda *_: {REFUSED: _JSON_IN_STRING},
+            "tagged-union": self._tagged_union,
+            "function-after": self._late_constraint,
+            "chain": self._chain,
+            **dict.fromkeys(["datetime", "time"], self._moment),
+            **dict.fromkeys(["set", "frozenset"], self._set),
+            **dict.fromkeys(["dict", "frozendict", "ordered-dict", "counter"], self._dict),
+            **dict.fromkeys(["model-fields", "typed-dict", "dataclass-args"], self._fields),
+        }
+
+        def corrected(method: Callable[[Any], Schema], core: Any) -> Schema:
+            return corrections[core["type"]](core, method(core))
+
+        methods = super().build_schema_type_to_method()
+        return methods | {
+            kind: functools.partial(corrected, method)
+            for kind, method in methods.items()
+            if kind in corrections
+        }
+
+    def definitions_schema(self, schema: Any) -> Schema:
+        self._core_definitions += tuple(schema["definitions"])
+        return super().definitions_schema(schema)
+
+    def generate_inner(self, schema: Any) -> Schema:
+        """Corrects what annotations add after a kind's own method."""
+        made = super().generate_inner(schema)
+        for name in late.constraints_of(schema):
+            made.pop(name, None)
+        name = made.get("format")
+        if (
+            isinstance(name, str)
+            and name in strings.FORMATS
+            and strings.FORMATS[name] not in made.get("allOf", ())
+        ):
+            del made["format"]
+            made.update(narrowed(made, strings.FORMATS[name]))
+            if name.startswith("base64") and schema.get("schema", {}).get("type") == "str":
+                made[UNENFORCED] = "that the decoded bytes are UTF-8"
+        return made
+
+    def _alternatives(self, made: Schema) -> Iterator[Schema]:
+        """The members of a union, through references; or else the schema itself."""
+        target = made
+        # A definition that is still being made cannot be looked into.
+        with contextlib.suppress(KeyError, RuntimeError):
+            target = self.resolve_ref_schema(made)
+        if target is not made:
+            target = narrowed(target, *made.get("allOf", ()))
+        options = None if "type" in target else target.get("anyOf", target.get("oneOf"))
+        if options is None:
+            yield target
+        for option in options or ():
+            yield from self._alternatives(narrowed(option, *target.get("allOf", ())))
+
+    def _is_strict(self, core: CoreSchema) -> bool:
+        return bool(core.get("strict", self._config.strict))
+
+    def _int(self, core: CoreSchema, made: Schema) -> Schema:
+        return {"type": "integer"} | numbers.number_keywords(core)
+
+    def _float(self, core: CoreSchema, made: Schema) -> Schema:
+        made = {"type": "number"} | numbers.number_keywords(core)
+        if "multipleOf" in made:
+            return narrowed(made, numbers.exact_float_multiples(made["multipleOf"]))
+        takes_infinity = core.get("allow_inf_nan", self._config.allow_inf_nan)
+        return made if takes_infinity or self.is_bounded else numbers.FINITE | made
+
+    def _fraction(self, core: CoreSchema, made: Schema) -> Schema:
+        number = {"type": "number"} | numbers.number_keywords(core)
+        return {"anyOf": [number, strings.FRACTION | unenforced(core, *numbers.BOUNDS)]}
+
+    def _complex(self, core: CoreSchema, made: Schema) -> Schema:
+        return (
+            {**strings.COMPLEX}
+            if self._is_strict(core)
+            else {"anyOf": [{"type": "number"}, {**strings.COMPLEX}]}
+        )
+
+    def _moment(self, core: CoreSchema, made: Schema) -> Schema:
+        return strings.moment(core, is_strict=self._is_strict(core))
+
+    def _str(self, core: CoreSchema, made: Schema) -> Schema:
+        if "pattern" in core:
+            made |= strings.pattern(core["pattern"], core.get("regex_engine", self._config.regex_engine))
+        is_stripped = core.get("strip_whitespace", self._config.str_strip_whitespace)
+        if is_stripped and ("pattern" in made or made.get("minLength")):
+            made = narrowed(made, strings.STRIPPED)
+        return narrowed(made, strings.ASCII) if core.get("ascii_only") else made
+
+    def _tagged_union(self, core: CoreSchema, made: Schema) -> Schema:
+        # The tag is needed to choose a member, even where that member gives it a default.
+        if "discriminator" in made:
+            made["required"] = [made["discriminator"]["propertyName"]]
+        return made
+
+    def _late_constraint(self, core: CoreSchema, made: Schema) -> Schema:
+        constraints = late.constraints_of(core)
+        return late.enforced(made, constraints, list(self._alternatives(made))) if constraints else made
+
+    def _chain(self, core: CoreSchema, made: Schema) -> Schema:
+        return narrowed(made, *map(self.generate_inner, late.string_checks_of(core)))
+
+    def _set(self, core: CoreSchema, made: Schema) -> Schema:
+        items = made.get("items", {})
+        if not items:
+            # Lists and dicts cannot be hashed.
+            made["items"] = {"type": ["null", "boolean", "number", "string"]}
+        return made | self._distinct_in_python(core, items)
+
+    def _distinct_in_python(self, core: CoreSchema, values: Schema) -> Schema:
+        """A warning if values that differ in JSON may be equal in Python, and so be too few."""
+        least = core.get("min_length", 0)
+        if least < 2 or all(map(_has_one_spelling, self._alternatives(values))):
+            return {}
+        return {UNENFORCED: f"min_length={least}, where one value has two spellings,"}
+
+    def _dict(self, core: CoreSchema, made: Schema) -> Schema:
+        if "keys_schema" not in core:
+            return made
+        keys = self.generate_inner(core["keys_schema"])
+        options = [
+            option for each in self._alternatives(keys) for option in self._as_keys(each, core["keys_schema"])
+        ]
+        if not options:
+            return {REFUSED: _UNREADABLE_KEYS}
+        for values in made.pop("patternProperties", {}).values():
+            made["additionalProperties"] = values
+        made.pop("propertyNames", None)
+        if not any(option in ({}, {"type": "string"}) for option in options):
+            made["propertyNames"] = options[0] if len(options) == 1 else {"anyOf": options}
+        return made | self._distinct_in_python(core, keys)
+
+    def _as_keys(self, made: Schema, core: Any) -> list[Schema]:
+        """The strings from which a key of this type is read."""
+        if "enum" in made or "const" in made:
+            values = made["enum"] if "enum" in made else [made["const"]]
+            keys = [value for value in values if isinstance(value, str)]
+            spelled = [json.dumps(value) for value in values if not isinstance(value, str)]
+            keys += [key for key in spelled if self._reads_key(core, key)]
+            return [{"enum": keys}] if keys else []
+        match made.get("type"):
+            case "integer":
+                return [{NUMERAL: made, "pattern": r"^(0|-?[1-9]\d{0,4299})$"}]
+            case "number":
+                return [{NUMERAL: narrowed(made, numbers.float_keys(made))}]
+            case "boolean":
+                return [{"enum": ["true", "false"]}]
+            case "string" | None:
+                return [made]
+        return []
+
+    def _reads_key(self, core: Any, key: str) -> bool:
+        """Which listed values Pydantic reads from strings depends on its version, so it is asked."""
+        whole = core_schema.definitions_schema(core_schema.dict_schema(core), list(self._core_definitions))
+        try:
+            SchemaValidator(whole).validate_json(json.dumps({key: None}))
+        except ValidationError:
+            return False
+        return True
+
+    def _fields(self, core: CoreSchema, made: Schema) -> Schema:
+        fields = core["fields"]
+        if isinstance(fields, list):
+            fields = {field["name"]: field for field in fields}
+        own = core.get("config", {})
+        if not own.get("validate_by_alias", self._config.validate_by_alias):
+            return made
+        takes_names = (
+            own.get("validate_by_name") or self._config.validate_by_name or self._config.populate_by_name
+        )
+        return with_aliases(made, fields, takes_names=bool(takes_names))
+
+
+class BoundedGenerator(Generator):
+    is_bounded = True
+
+
+def _has_one_spelling(made: Schema) -> bool:
+    is_plain = made.get("type") in ("string", "integer", "null") and not made.keys() & {"format", NUMERAL}
+    return is_plain or "enum" in made or "const" in made
