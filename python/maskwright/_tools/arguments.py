@@ -122,6 +122,6 @@ def _as_json(node: Node) -> Grammar:
         fields = {
             field.name: getattr(node, field.name) for field in dataclasses.fields(JsonSchema) if field.init
         }
-        fields |= {"whitespace": "flexible"}
+        fields |= {"whitespace": "flexible", "escapes": "any"}
         _json_grammars[node] = grammar_of(JsonSchema(**fields))
     return _json_grammars[node]

@@ -130,8 +130,6 @@ FORMATS = {
         arguments=spellings.braced('<|"|>', '<|"|>'),
         answer=["{text}", "{text}<turn|>"],
         thought="<|channel>thought{text}<channel|>",
-        # After a tool's result, the template opens the thought.
-        in_thought=None,
     ),
     "glm-4.7": _family(
         call="<tool_call>{name}{arguments}</tool_call>",

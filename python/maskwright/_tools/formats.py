@@ -41,7 +41,7 @@ class ToolFormat(Syntax):
     __module__ = "maskwright"
 
     def after(self, prompt: str) -> Self:
-        """This format, with `in_thought` as the text of a rendered prompt leaves it."""
+        """This format, with `in_thought` as a rendered prompt leaves it, if a marker opens its thoughts."""
         openers = tuple(filter(None, (spelling.partition("{text}")[0].strip() for spelling in self.thought)))
         return dataclasses.replace(self, in_thought=prompt.rstrip().endswith(openers)) if openers else self
 

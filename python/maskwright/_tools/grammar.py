@@ -22,8 +22,8 @@ NAME, ARGUMENTS, ID, CONTENT, THOUGHT = "tool_name", "tool_arguments", "tool_id"
 
 # About as many tools as `compile_work` holds by default.
 _MANY_TOOLS = 25_000
-# Templates write up to three line breaks between two parts. A bound keeps a model from writing them for ever.
-_MAX_PADDING = 4
+# MiniMax has up to five line breaks between two parts. A bound keeps a model from writing them for ever.
+_MAX_PADDING = 5
 
 
 def reply_grammar(syntax: Syntax, choice: Choice, answer: Any, options: dict[str, Any]) -> Grammar:
@@ -55,18 +55,22 @@ def _reply(syntax: Syntax, calls: Grammar | None, mode: str, answer: Grammar | N
     if mode != "required":
         content = _prose(syntax, CONTENT) if answer is None else capture(answer, CONTENT)
         replies.append(_around(syntax.answer, content))
-    padding = [repeat("\n", 0, _MAX_PADDING)] if syntax.padded else []
+    padding = _padding(syntax)
     reply = _joined([*padding, select(replies)])
     if not syntax.thought:
         return reply
 
     spellings = list(syntax.thought)
+    closers = [spelling.partition("{text}")[2] for spelling in syntax.thought]
     if syntax.in_thought is not False:
-        spellings += ["{text}" + spelling.partition("{text}")[2] for spelling in syntax.thought]
+        spellings += ["{text}" + closer for closer in closers]
     if syntax.padded:  # The line break before the closing marker is no part of the thought.
         spellings = [*(spelling.replace("{text}", "{text}\n") for spelling in spellings), *spellings]
     text = _prose(syntax, THOUGHT)
-    thought = _joined([*padding, _around(spellings, text)])
+    thought = _around(spellings, text)
+    if syntax.padded and syntax.in_thought is False:  # MiniMax and others write a lone closer for no thought.
+        thought |= select(map(marker, closers))
+    thought = _joined([*padding, thought])
     if not syntax.in_thought:
         return optional(thought) + reply
     if calls is None:
@@ -74,6 +78,10 @@ def _reply(syntax: Syntax, calls: Grammar | None, mode: str, answer: Grammar | N
     # Models also begin a call without having closed the thought, and servers read that as its end.
     may_think_first = has_preamble and "{text}" in syntax.preamble
     return (thought + reply) | _joined([text, calls] if may_think_first else [*padding, calls])
+
+
+def _padding(syntax: Syntax) -> list[Grammar]:
+    return [repeat("\n", 0, _MAX_PADDING)] if syntax.padded else []
 
 
 def _all_arguments(tools: list[Definition], syntax: Syntax, options: dict[str, Any]) -> dict[str, Grammar]:
@@ -111,7 +119,7 @@ def _arguments(tool: Definition, spelling: Spelling | None, options: dict[str, A
 
 
 def _captured_arguments(node: nodes.Node) -> Grammar:
-    return grammar_of(nodes.Capture(ARGUMENTS, append=True, parts=(node,)))
+    return grammar_of(nodes.Capture(ARGUMENTS, append=True, spelled=True, parts=(node,)))
 
 
 def _lark_input(lark: Lark, spelling: Spelling | None) -> Grammar:
@@ -168,7 +176,8 @@ def _calls(syntax: Syntax, arguments: dict[str, Grammar], is_one_call: bool) -> 
         no_id = [] if has_id else [capture("", ID, append=True)]
         spellings.append(_joined([speller.spell(before), written[key], speller.spell(after), *no_id]))
 
-    call = select(spellings)
+    # Where no marker ends the calls, a line break must neither force another call nor rule one out.
+    call = _joined([select(spellings), *(_padding(syntax) if "" in syntax.end else [])])
     if syntax.separator and not is_one_call:
         call += zero_or_more(select(map(marker, syntax.separator)) + call)
     return select(map(marker, syntax.begin)) + call + select(map(marker, syntax.end))

@@ -8,6 +8,7 @@ from ..._grammars.grammar import Grammar
 from ..definitions import choice, definitions
 from ..grammar import reply_grammar
 from ..replies import parse_tool_calls
+from ..spellings import PYTHON
 from ..syntax import Syntax
 from .probes import CONTENT, NAME, OTHER_NAME, THOUGHT, Call
 from .turn import Turn, endings
@@ -63,7 +64,7 @@ def _lists_of_calls(syntax: Syntax) -> Iterator[list[Call]]:
     yield [(NAME, _NESTED)]
     yield [(NAME, {})]
     # Templates for Python's calls do not escape their strings, so there they write what no reader could read.
-    if syntax.arguments is None or syntax.arguments.get("quotes") != ():
+    if syntax.arguments != PYTHON:
         yield [(NAME, _QUOTED)]
     if syntax.separator:
         yield [(NAME, {"count": 1}), (OTHER_NAME, {})]

@@ -13,9 +13,10 @@ from .atoms import between, common_prefix, common_suffix
 from .probes import KEY, NAME, OTHER_KEY, OTHER_VALUE, VALUE
 from .turn import Turn
 
+_NUMBER = 97531
 # For each kind but the string, a value and a pattern for it in JSON and in Python.
 _SAMPLES: dict[str, tuple[Any, str]] = {
-    "number": (97531, "97531"),
+    "number": (_NUMBER, str(_NUMBER)),
     "null": (None, "null|None"),
     "boolean": (True, "true|True"),
     "array": ([VALUE], rf"""\[\s*["']{VALUE}["']\s*\]"""),
@@ -61,20 +62,26 @@ def _tagged(turn: Turn) -> dict[str, Any] | None:
     lead = text.partition(KEY)[0].rpartition(NAME)[2]
     join = between(text, VALUE, OTHER_KEY).replace(KEY, "{key}")
     trail = text.partition(OTHER_VALUE)[2].replace(OTHER_KEY, "{key}")
+    middle = between(text, KEY, VALUE)
+    # Some write a string as JSON does, like any other value.
+    is_json = (
+        middle.endswith('"') and join.startswith('"') and f'"{_NUMBER}' not in _call(turn, {KEY: _NUMBER})
+    )
+    if is_json:
+        middle, join, trail = middle[:-1], join[1:], trail[1:]
     ending = common_prefix(join, trail)
     before_key = common_suffix(lead, join.removeprefix(ending))
     closer = ending.strip()
     if not TAG.search(closer.replace("{key}", KEY)):
         return None
 
-    middle = between(text, KEY, VALUE)
     padding = "\n" if middle.endswith("\n") and ending.startswith("\n") else ""
     fields = {"before_key": before_key.lstrip(), **_by_kind(turn, middle, closer.replace("{key}", KEY))}
     fields |= {"after_value": closer, "separator": join.removeprefix(ending).removesuffix(before_key).strip()}
     quoted = between(_call(turn, {KEY: _NEEDS_QUOTES}), KEY + middle, ending.replace("{key}", KEY))
     quote, found, unquote = quoted.partition(_NEEDS_QUOTES)
     fields |= {"padding": padding, "quotes": found and quote and (("", ""), (quote, unquote))}
-    return {name: value for name, value in fields.items() if value}
+    return {name: value for name, value in fields.items() if value} | ({"quotes": ()} if is_json else {})
 
 
 def _by_kind(turn: Turn, string_middle: str, closer: str) -> dict[str, Any]:
