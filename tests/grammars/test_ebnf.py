@@ -123,6 +123,13 @@ def test_macros_for_tokens():
     assert masks_along("root ::= TokenTagDispatch()", []) == [[0, 1, 2, 5]]
 
 
+def test_a_tag_may_be_a_control_token():
+    vocabulary = mw.Vocabulary([b"a", b"b", None, None], eos=[3], special={"<call>": 2})
+    matcher = mw.Matcher(mw.Grammar.ebnf('root ::= TagDispatch(("<call>", x))\nx ::= "b"'), vocabulary)
+    assert matcher.accept(2)
+    assert allowed(matcher, vocabulary) == [1]
+
+
 def test_a_rule_captures_and_limits_its_text():
     text = 'root ::= "(" root ")" | word "!"\nword[capture="inner", max_tokens=2] ::= [a-z]+'
     matcher = mw.Matcher(mw.Grammar.ebnf(text), BYTES)
@@ -164,5 +171,6 @@ def test_gbnf_keeps_two_digits_to_an_escape_and_warns():
     grammar = mw.Grammar.gbnf(r"root ::= [\x4e00-\x9fff]+")
     assert accepted(grammar, ["中", "abc"]) == ["abc"]
     (warning,) = grammar.warnings
-    assert r"\u4e00-\u9fff" in str(warning) and "Grammar.ebnf" in str(warning)
+    assert r"\u4e00-\u9fff" in str(warning)
+    assert "Grammar.ebnf" in str(warning)
     assert not mw.Grammar.gbnf(r"root ::= [\x20-\x7ea-f] [\x200-9]").warnings

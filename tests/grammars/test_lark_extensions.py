@@ -56,7 +56,7 @@ HEADS = 'TEXT: /(.|\\n)*/\nhead[lazy]: TEXT "<a"\ncall: head "1"\n'
         ("start: LINES\nLINES: /[a\\n]*/ & ~/(?s:.*)\\n\\n(?s:.*)/", "ab\n"),
         ('start: A\nA: /a+/ "b" & "aa" /b+/ | "c" ~"a" & /.{2}/', "abc"),
         ('start: A\nA: "a"~2 (~"b")', "ab"),
-        ("start: /\\p{Greek}+/ /[[:digit:]&&[^1]]/", "aλ12"),
+        ("%llguidance {}\nstart: /\\p{Greek}+/ /[[:digit:]&&[^1]]/", "aλ12"),
         ('%llguidance {}\nstart: /^a$/ /B/i "c"i', "abBC"),
         ('%llguidance {}\nstart: "\\/\\b" | "\\ud83d\\ude00"', "\\/\b😀"),
         ('start: %regex {"substring_chunks": ["ab", "c", "a"]}', "abc"),
@@ -64,7 +64,7 @@ HEADS = 'TEXT: /(.|\\n)*/\nhead[lazy]: TEXT "<a"\ncall: head "1"\n'
         ('start: "<" PART\nPART: %regex {"substring_chars": "abca"} ">"', "<abc>"),
         ('start: "a" %json {"type": "array", "items": {"const": 1}} "a"\n%ignore "_"', "a[]1_"),
         (
-            'start: %json {"type": "array", "items": {"const": 1}, "x-guidance": {"whitespace_flexible": false}}',
+            'start: %json {"enum": [[1, 1], []], "x-guidance": {"whitespace_flexible": false}}',
             "[]1, ",
         ),
         ('%llguidance {}\nstart: x? "b"? "c"*\nx: "a" x | ""\n%ignore " "', "abc "),
@@ -101,6 +101,8 @@ def test_short_texts_agree_with_llguidance(text, alphabet, judge):
         ('start: x "!"\nx[capture, suffix=/b+c/]: /a*/', "abc!"),
         ('start: x "!"\nx[capture, lazy]: /[ab]*b/', "ab!"),
         ('start: x "c" "!"\nx[capture, stop="c"]: /[a-c]*/', "ac!"),
+        ('start: x y\ny: "ca" | "c" "!"\nx[capture, stop="c"]: /[a-c]*/', "ac!"),
+        ('start: x /[c!]/\nx[capture, stop="c"]: /[a-c]*/', "ac!"),
         ('start: x "!"\nx[capture, stop="c"]: /[a-c]*/', "ac!"),
     ],
 )
@@ -129,6 +131,17 @@ def test_the_grammar_that_llguidance_makes_of_structural_tags(llguidance, judge)
     assert accepted(mw.Grammar.lark(text), texts) == list(judge(text, texts)) == texts[:2]
 
 
+def test_text_that_can_hide_the_start_of_a_lazy_match_gets_a_warning():
+    (warning,) = mw.Grammar.lark(HEADS + "start: (TEXT | call)*").warnings
+    assert "`call* TEXT`" in str(warning)
+    assert not mw.Grammar.lark(HEADS + "start: call* TEXT").warnings
+
+
+def test_a_schema_keeps_its_large_numbers():
+    grammar = mw.Grammar.lark(f'start: %json {{"const": {10**30}}}')
+    assert accepted(grammar, [str(10**30), str(10**30 + 1)]) == [str(10**30)]
+
+
 def test_a_listed_capture_keeps_each_text():
     grammar = mw.Grammar.lark('start: item+\nitem[capture="__LIST_APPEND:items", suffix=";"]: /.*/')
     assert mw.Matcher(grammar, BYTES, prefix="tea;milk;").captures == {"items": ["tea", "milk"]}
@@ -147,7 +160,8 @@ def test_a_special_token_ends_the_text_before_it(is_control):
     vocabulary = mw.Vocabulary([b"a", b"1", closer, None], eos=[3], special=special)
     matcher = mw.Matcher(mw.Grammar.lark('start: /(.|\\n)*/ </think> %json {"const": 1}'), vocabulary)
     assert allowed(matcher, vocabulary) == [0, 1, 2]
-    assert matcher.accept(0) and matcher.accept(2)
+    assert matcher.accept(0)
+    assert matcher.accept(2)
     assert allowed(matcher, vocabulary) == [1]
 
 
@@ -171,11 +185,11 @@ def test_tokens_by_id(token, ids):
         ('%llguidance {"allow_invalid_utf8": true}', 13, "`allow_invalid_utf8`"),
         ('start: %json {"x-guidance": {"whitespace_pattern": " *"}}', 14, "`whitespace_pattern`"),
         ('start: %json {"type": "text"}', 14, "type"),
-        ('start: %json {"type": }', 23, "not JSON"),
+        ('start: %json {"type": }', 23, "JSON cannot be read"),
         ("start[max_tokens=9]: %json {}", 22, "`max_tokens` can hold only terminals"),
         ("A: <think>\nstart: A", 4, "a special token is not supported here"),
-        ("start[lazy]: /a(?=b)/", 16, "look-around"),
-        ("start[lazy]: /a\\b/", 15, "not supported"),
+        ("start[lazy]: /a(?=b)/", 14, "look-around"),
+        ('x[stop=/a|bc/]: /.*/\nstart: x "a"', 1, "only if it is one string"),
         ('A[lazy]: "a"', 1, "only a rule takes attributes"),
         ('start[stop_capture="x"]: "a"', 7, "needs `stop` or `suffix`"),
         ('start: <[1]> t{"a"}\nt{x}: x', 14, "templates"),
@@ -186,3 +200,10 @@ def test_what_is_left_out_is_refused_by_its_name(text, column, cause):
     with pytest.raises(mw.GrammarError, match=cause) as caught:
         mw.Grammar.lark(text)
     assert column is None or (caught.value.line, caught.value.column) == (1, column)
+
+
+def test_a_lexer_takes_counts_and_dashes_but_no_other_extension():
+    grammar = mw.Grammar.lark('start: my-a{2,}\nmy-a: "a"', lexer="contextual")
+    assert accepted(grammar, ["a", "aa", "aaa"]) == ["aa", "aaa"]
+    with pytest.raises(mw.GrammarError, match="`%json` is llguidance's"):
+        mw.Grammar.lark("start: %json {}", lexer="basic")

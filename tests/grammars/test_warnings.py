@@ -55,10 +55,42 @@ def test_each_warning_has_its_place(kind, text, place, cause):
         ("lark", 'start: list{WORD}\nlist{x}: x ("," x)*\n%import common (WORD, INT, WS)\n%ignore WS'),
     ],
 )
-def test_ordinary_grammars_are_silent(kind, text):
+def test_ordinary_grammars_are_silent_but_for_their_keywords(kind, text):
     assert warnings_of(kind, text) == []
 
 
 def test_the_benchmark_grammars_are_silent(shared):
     cases = [json.loads(line) for line in (shared / "grammars.jsonl").read_text().splitlines()]
-    assert {warning for case in cases for warning in warnings_of(case["kind"], case["grammar"])} == set()
+    warnings = {warning for case in cases for warning in warnings_of(case["kind"], case["grammar"])}
+    assert [warning for warning in warnings if "a keyword can run into a name" not in warning] == []
+
+
+NAMES = '\n%import common.CNAME -> NAME\n%import common.INT\n%ignore " "'
+
+
+@pytest.mark.parametrize(
+    ("rules", "sentence"),
+    [
+        ('start: "var" NAME "=" INT ";"', "varx=1;"),
+        (
+            'start: "{" (INT | item)* "}"\nitem: kind "?"? value\nkind: "let" | "const"\nvalue: INT | NAME',
+            "{letx}",
+        ),
+        ('start: "SELECT"i ("*" | NAME)', "selectx"),
+        ('start: "(" NAME "end"', "(xend"),
+    ],
+)
+def test_a_keyword_that_runs_into_a_name_is_shown_in_a_sentence(rules, sentence):
+    grammar = mw.Grammar.lark(rules + NAMES)
+    (warning,) = map(str, grammar.warnings)
+    assert f'"{sentence}"' in warning
+    assert 'lexer="contextual"' in warning
+    assert grammar.matches(sentence)
+
+
+@pytest.mark.parametrize(
+    "rules",
+    ['start: "true" | NAME "=" INT', 'start: "if" "(" NAME ")"', r"start: /var\b/ NAME", 'start: "line" INT'],
+)
+def test_keywords_that_stay_apart_from_names_get_no_warning(rules):
+    assert not warnings_of("lark", rules + NAMES)

@@ -12,6 +12,7 @@ from . import graph, nodes, stored
 from .files import notation_of, source_of
 from .json_schema import schema_node
 from .lark import Indenter, Lark, Lexer, indentation_of
+from .lark_imports import files_beside, imports_of
 from .schema_text import warn_if_schema
 from .structural_tag import tag_node
 
@@ -63,9 +64,10 @@ class Grammar:
         *,
         lexer: Lexer = "dynamic_complete",
         indenter: Indenter | None = None,
+        imports: Mapping[str, str] | None = None,
         limits: Limits | None = None,
     ) -> Self:
-        """The texts of the rule `start`, in Lark's notation.
+        """The texts of the rule `start`, in Lark's notation, which may have llguidance's extensions.
 
         Args:
             text: The grammar.
@@ -74,6 +76,8 @@ class Grammar:
                 The default has no lexer: a terminal may end wherever it matches.
             indenter: A `lark.indenter.Indenter`, or any object with its six settings. Without one, a grammar
                 that declares `_INDENT` and `_DEDENT` is indented as Python is.
+            imports: The texts of the files that `%import` names, by paths such as `"shapes.lark"`.
+                `from_file` reads them from the grammar's folder.
             limits: In place of the default limits.
 
         Examples:
@@ -83,10 +87,15 @@ class Grammar:
             >>> mw.Grammar.lark(source, lexer="basic").matches("letx")
             False
         """
-        indentation = indentation_of(indenter)
-        return cls._compiling(
-            Lark(text, start, lexer=lexer, indentation=indentation, limits=checked_limits(limits))
+        node = Lark(
+            text,
+            start,
+            lexer=lexer,
+            indentation=indentation_of(indenter),
+            imports=imports_of(checked_text(text, "the grammar"), imports),
+            limits=checked_limits(limits),
         )
+        return cls._compiling(node)
 
     @classmethod
     def json_schema(
@@ -175,11 +184,14 @@ class Grammar:
 
         `options` are keywords of that notation's constructor, such as `lexer="contextual"`.
         """
-        constructor = getattr(cls, notation_of(path))
+        notation = notation_of(path)
         with open(path, "rb") as file:
             content = file.read()
         try:
-            grammar: Self = constructor(source_of(path, content), limits=limits, **options)
+            text = source_of(path, content)
+            if notation == "lark":
+                options["imports"] = {**files_beside(path, text), **(options.get("imports") or {})}
+            grammar: Self = getattr(cls, notation)(text, limits=limits, **options)
         except GrammarError as error:
             raise reworded(error, f"{os.fspath(path)}: {error}") from None
         return grammar

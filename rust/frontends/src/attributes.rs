@@ -1,6 +1,6 @@
 //! The attributes that llguidance and XGrammar write after a rule's name, as in `title[lazy, capture]`.
 
-use maskwright_grammar::{Builder, Expr, Exprs, LimitExceeded, Symbol, UNBOUNDED};
+use maskwright_grammar::{Builder, Expr, Exprs, LimitExceeded, Rule, Symbol, UNBOUNDED};
 use rustc_hash::FxHashMap;
 
 use crate::regex::dfa::{Dfa, Move};
@@ -29,22 +29,23 @@ impl Capture {
 }
 
 /// Like [`Terms::lower`], but each of the `captured` rules stays a rule of its own, which records its text.
+/// Each of the `awaited` rules of the builder gets the term beside it as its body.
 pub fn lower_with_captures(
     mut terms: Terms,
     root: TermId,
     captured: &[(TermId, Capture)],
+    mut awaited: Vec<(Rule, TermId)>,
     builder: &mut Builder,
 ) -> Result<Symbol, Fault> {
-    let (mut starts, mut inner_rules) = (vec![root], Vec::new());
     for (rule, capture) in captured {
         let inner = builder.declare();
         let recording = terms.add(Term::Symbol(capture.around(Symbol::Rule(inner), builder)?));
-        starts.push(terms[*rule].parts()[0]);
+        awaited.push((inner, terms[*rule].parts()[0]));
         terms.define(*rule, recording);
-        inner_rules.push(inner);
     }
+    let starts: Vec<_> = [root].into_iter().chain(awaited.iter().map(|&(_, body)| body)).collect();
     let symbols = terms.lower_each(&starts, builder)?;
-    for (inner, &body) in inner_rules.into_iter().zip(&symbols[1..]) {
+    for ((inner, _), &body) in awaited.into_iter().zip(&symbols[1..]) {
         builder.add_alternative(inner, vec![body]);
     }
     Ok(symbols[0])

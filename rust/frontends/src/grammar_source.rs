@@ -62,7 +62,7 @@ impl GrammarSource {
                 | Self::SpeltSchema { .. }
                 | Self::StructuralTag { .. }
                 | Self::Composed(_)
-        )
+        ) || matches!(self, Self::Lark { text, .. } if text.contains("%json"))
     }
 
     pub(crate) fn lower(&self, builder: &mut Builder) -> Result<Symbol, Error> {

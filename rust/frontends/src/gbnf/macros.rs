@@ -1,13 +1,13 @@
 //! XGrammar's macros, such as `TagDispatch(("<call>", call), excludes=("</answer>",))`.
 
-use maskwright_grammar::{CharSet, Expr, TokenName, TokenSet, UNBOUNDED};
+use maskwright_grammar::{CharSet, Symbol, TokenName, TokenSet, UNBOUNDED};
 
 use super::parse::{Parser, is_in_name};
-use crate::Error;
-use crate::compose::free_text::{bodies_and_stops, holding_none};
+use crate::compose::row::Row;
 use crate::compose::substring;
-use crate::regex::Ecma;
-use crate::rules::{Term, TermId, Terms};
+use crate::compose::triggered::{self, Rounds};
+use crate::regex;
+use crate::rules::{Term, TermId};
 use crate::source::{Fault, Place};
 
 pub const MACROS: [&str; 6] =
@@ -65,7 +65,7 @@ impl Argument {
 struct Dispatch<T> {
     triggers: Vec<(T, TermId)>,
     excludes: Vec<T>,
-    repeats: bool,
+    loops: bool,
 }
 
 impl<T> Dispatch<T> {
@@ -74,7 +74,7 @@ impl<T> Dispatch<T> {
         arguments: &'a [Argument],
         trigger: fn(&'a Argument) -> Result<T, Fault>,
     ) -> Result<Self, Fault> {
-        let mut dispatch = Self { triggers: Vec::new(), excludes: Vec::new(), repeats: true };
+        let mut dispatch = Self { triggers: Vec::new(), excludes: Vec::new(), loops: true };
         for argument in arguments {
             match argument.keyword.as_deref() {
                 None => match argument.members() {
@@ -83,7 +83,7 @@ impl<T> Dispatch<T> {
                     }
                     _ => return argument.expected("a pair of a trigger and a rule"),
                 },
-                Some("loop_after_dispatch") => dispatch.repeats = argument.flag()?,
+                Some("loop_after_dispatch") => dispatch.loops = argument.flag()?,
                 Some("excludes") => {
                     dispatch.excludes = argument.members()?.iter().map(trigger).collect::<Result<_, _>>()?;
                 }
@@ -94,16 +94,6 @@ impl<T> Dispatch<T> {
             }
         }
         Ok(dispatch)
-    }
-
-    /// The whole, given the ways to make one call with the free part before it, and the free part alone.
-    fn around(&self, calls: Vec<TermId>, free: TermId, terms: &mut Terms) -> TermId {
-        let call = terms.choice(calls);
-        if !self.repeats {
-            return terms.choice(vec![call, free]);
-        }
-        let calls = terms.repeat(call, 0, UNBOUNDED);
-        terms.sequence(vec![calls, free])
     }
 }
 
@@ -180,27 +170,21 @@ impl Parser<'_, '_> {
     }
 
     fn dispatch_on_text(&mut self, dispatch: &Dispatch<&str>) -> TermId {
-        let (terms, exprs) = (&mut self.terms, &mut self.builder.exprs);
-        let triggers = dispatch.triggers.iter().map(|&(trigger, _)| trigger);
-        let phrases: Vec<_> = triggers.chain(dispatch.excludes.iter().copied()).collect();
-        let clean = holding_none(&dispatch.excludes, exprs);
-        let mut calls = Vec::new();
-        for (body, timely) in bodies_and_stops(&phrases, Expr::NOTHING, exprs) {
-            let mut options = Vec::new();
-            for &(trigger, rule) in &dispatch.triggers {
-                if exprs.work.spend(trigger.len())
-                    && exprs.matches(timely, trigger)
-                    && exprs.matches(clean, trigger)
-                {
-                    let trigger = terms.add(Term::Literal(trigger.into()));
-                    options.push(terms.sequence(vec![trigger, rule]));
-                }
+        let mut branches = Vec::new();
+        for &(trigger, rule) in &dispatch.triggers {
+            let called = self.builder.declare();
+            self.dispatched.push((called, rule));
+            if !dispatch
+                .excludes
+                .iter()
+                .any(|excluded| !self.builder.exprs.work.spend(1) || trigger.contains(excluded))
+            {
+                let row = [Row::marker(trigger, self.builder), Symbol::Rule(called).into()];
+                branches.push((trigger, Row::from_iter(row)));
             }
-            let parts = vec![terms.add(Term::Text(body)), terms.choice(options)];
-            calls.push(terms.sequence(parts));
         }
-        let free = terms.add(Term::Text(holding_none(&phrases, exprs)));
-        dispatch.around(calls, free, terms)
+        let rounds = Rounds { starts_with_branch: false, loops: dispatch.loops };
+        self.terms.add(Term::Symbol(triggered::lower(branches, &dispatch.excludes, rounds, self.builder)))
     }
 
     fn dispatch_on_tokens(&mut self, dispatch: &Dispatch<u32>) -> TermId {
@@ -209,10 +193,14 @@ impl Parser<'_, '_> {
         let free = self.terms.repeat(other, 0, UNBOUNDED);
         let call = |&(id, rule): &(u32, TermId)| {
             let trigger = self.token_among(vec![id], false);
-            self.terms.sequence(vec![free, trigger, rule])
+            self.terms.sequence(vec![trigger, rule])
         };
         let calls = dispatch.triggers.iter().map(call).collect();
-        dispatch.around(calls, free, &mut self.terms)
+        let call = self.terms.choice(calls);
+        let (round, max) =
+            if dispatch.loops { (self.terms.sequence(vec![call, free]), UNBOUNDED) } else { (call, 1) };
+        let rounds = self.terms.repeat(round, 0, max);
+        self.terms.sequence(vec![free, rounds])
     }
 
     fn token_among(&mut self, ids: Vec<u32>, negated: bool) -> TermId {
@@ -236,19 +224,9 @@ impl Parser<'_, '_> {
             }
         }
         let Some(argument) = pattern else { return Fault::at(place, "`Regex` needs a pattern") };
-        let (limits, exprs) = (self.builder.limits, &mut self.builder.exprs);
-        let mut parse = |pattern: &str| {
-            Ecma::parse(pattern, limits, &mut exprs.work)
-                .map_err(|error: Error| Fault::quoting(error, argument.place.clone()))
-        };
-        // Read alone first, so that an error counts its characters, and no bracket can close the one below.
-        let pattern = argument.text()?;
-        parse(pattern)?;
-        let whole = match pattern.strip_prefix("(?i)") {
-            Some(rest) => format!("^(?i{flags}:{rest})$"),
-            None => format!("^(?{flags}:{pattern})$"),
-        };
-        let mut texts = parse(&whole)?.lower(exprs);
+        let mut texts = regex::whole_texts(argument.text()?, flags, regex::Dialect::Ecma, self.builder)
+            .map_err(|error| Fault::quoting(error, argument.place.clone()))?;
+        let exprs = &mut self.builder.exprs;
         if is_json_string {
             let needs_escape = CharSet::range('\0', '\x1F').union(&CharSet::of("\"\\"));
             let plain = exprs.class(&needs_escape.complement());

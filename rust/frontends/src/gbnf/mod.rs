@@ -29,7 +29,7 @@ pub fn lower(text: &str, dialect: Dialect, builder: &mut Builder) -> Result<Symb
 fn lower_from_root(text: &str, dialect: Dialect, builder: &mut Builder) -> Result<Symbol, Fault> {
     let mut parser = Parser::new(text, dialect, builder);
     parser.grammar()?;
-    let Parser { mut terms, rules, attributed, loops, mut warnings, .. } = parser;
+    let Parser { mut terms, rules, attributed, dispatched, loops, mut warnings, .. } = parser;
 
     if let Some(rule) = rules.iter().find(|rule| !rule.is_defined) {
         return Fault::undefined(
@@ -44,7 +44,8 @@ fn lower_from_root(text: &str, dialect: Dialect, builder: &mut Builder) -> Resul
         return Fault::at(place, "the grammar has no rule `root`, where it must start");
     };
 
-    let is_used = terms.reachable(root.term);
+    let starts = terms.choice(dispatched.iter().map(|&(_, rule)| rule).chain([root.term]).collect());
+    let is_used = terms.reachable(starts);
     for rule in rules.extract_if(.., |rule| !is_used[rule.term.index()]) {
         // XGrammar prints these rules for every schema, whether it needs them or not.
         if !(dialect == Dialect::XGrammar && rule.name.starts_with("basic_")) {
@@ -57,5 +58,5 @@ fn lower_from_root(text: &str, dialect: Dialect, builder: &mut Builder) -> Resul
     warnings.check_sequences(&terms, &loops, &mut builder.exprs);
     warnings.publish(text, builder);
     let captured = attributed.into_iter().filter_map(|(rule, given)| Some((rule.term, given.capture?)));
-    lower_with_captures(terms, root.term, &Vec::from_iter(captured), builder)
+    lower_with_captures(terms, root.term, &Vec::from_iter(captured), dispatched, builder)
 }

@@ -23,6 +23,8 @@ pub struct Parser<'a, 'b> {
     pub terms: Terms,
     pub rules: Vec<Rule<'a>>,
     pub attributed: Vec<(Named<'a>, Attributes)>,
+    /// The rules in `TagDispatch`, each after the builder's rule that stands for it there.
+    pub dispatched: Vec<(maskwright_grammar::Rule, TermId)>,
     pub loops: FxHashMap<TermId, Place>,
     pub warnings: Warnings,
     numbers: std::collections::HashMap<&'a str, usize>,
@@ -54,6 +56,7 @@ impl<'a, 'b> Parser<'a, 'b> {
             terms: Terms::default(),
             rules: Vec::new(),
             attributed: Vec::new(),
+            dispatched: Vec::new(),
             loops: FxHashMap::default(),
             warnings: Warnings::default(),
             numbers: Default::default(),

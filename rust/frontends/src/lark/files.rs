@@ -40,6 +40,10 @@ impl<'a> Files<'a> {
         &self.files[0]
     }
 
+    pub fn grammar_text(&self) -> &str {
+        &self.text[self.grammar().span.clone()]
+    }
+
     pub fn cursor(&self, file: &File) -> Cursor<'_> {
         Cursor::within(&self.text, file.span.clone())
     }

@@ -26,12 +26,13 @@ impl<'a> Parser<'a, '_> {
         let (module, aliases) = if self.eat("(") {
             (path, self.list(|parser| parser.name().map(|name| (name, name)), ")")?)
         } else {
+            let path = if !path.contains('.') && self.eat(".") { self.cursor.since(at) } else { path };
             let Some((module, _)) = path.rsplit_once('.').filter(|(module, _)| !module.is_empty()) else {
                 return Fault::at(at..at + path.len(), "expected a file and a name, as in `common.INT`");
             };
             self.cursor.at = at + module.len() + 1;
             let name = self.name()?;
-            (module, vec![(name, if self.eat("->") { self.name()? } else { name })])
+            (module.trim_end(), vec![(name, if self.eat("->") { self.name()? } else { name })])
         };
 
         let importer = self.open_files[self.open_files.len() - 1];

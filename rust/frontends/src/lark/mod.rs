@@ -6,6 +6,7 @@ mod definitions;
 mod expand;
 mod files;
 mod imports;
+mod keywords;
 mod lalr;
 mod library;
 mod llguidance;
@@ -37,7 +38,7 @@ pub(crate) fn lower(text: &str, options: &Options, builder: &mut Builder) -> Res
 fn lower_files(files: &Files, options: &Options, builder: &mut Builder) -> Result<Symbol, Fault> {
     let parse::Parsed { syntax, statements, mut tree, mut warnings } = match parse::parse(files, builder) {
         Ok(parsed) => parsed,
-        Err(fault @ Fault::At(..)) if options.lexer == Lexer::DynamicComplete => {
+        Err(fault @ Fault::At(..)) => {
             return llguidance::lower(files, options, builder).unwrap_or(Err(fault));
         }
         Err(fault) => return Err(fault),
@@ -58,6 +59,11 @@ fn lower_files(files: &Files, options: &Options, builder: &mut Builder) -> Resul
     let exprs = &mut builder.exprs;
     let mut terminals = Terminals::new(&tree, &uses, &ignored, exprs)?;
     let start = &rules[0];
+    if let Some((_, place)) = ignored.first()
+        && let Some(message) = keywords::check(&terms, start.term, &uses, &tree, exprs)
+    {
+        warnings.add(place.clone(), message);
+    }
     loops.extend(terminals.define_alone(&mut terms, exprs));
     warnings.check_finishing(&terms, &rules, start)?;
     warnings.check_sequences(&terms, &loops, exprs);
@@ -67,6 +73,6 @@ fn lower_files(files: &Files, options: &Options, builder: &mut Builder) -> Resul
         let message = "the grammar matches nothing: look-around or ignored text rules out every sentence";
         return Fault::at(start.place.clone(), message);
     }
-    warnings.publish(files.cursor(files.grammar()).rest(), builder);
+    warnings.publish(files.grammar_text(), builder);
     Ok(terms.lower(root, builder)?)
 }

@@ -103,10 +103,8 @@ impl Parser<'_, '_> {
         }
         let place = opener..self.cursor.at;
         if self.llguidance.is_some() {
-            if ["\\p{", "\\P{"].iter().any(|property| pattern.rest().contains(property)) {
-                self.note_extension("\\p", place.clone());
-            }
-            let pattern = pattern.at..pattern.at + pattern.rest().len();
+            let (pattern, flags) =
+                (pattern.rest(), &self.cursor.since(pattern.at)[pattern.rest().len() + 1..]);
             return self.add(Item::Extension(Extension::Regex { pattern, flags }, place));
         }
         let node = regex::parse_python(pattern, flags, self.target())?;

@@ -48,7 +48,7 @@ pub enum Item<'a> {
     /// An alternative that `->` names.
     Alias(ItemId, Name<'a>),
     /// Only in a grammar for llguidance.
-    Extension(Extension, Place),
+    Extension(Extension<'a>, Place),
 }
 
 impl Item<'_> {

@@ -74,8 +74,6 @@ pub struct SearchPattern {
     root: NodeId,
 }
 
-pub(crate) type Ecma = SearchPattern;
-
 impl SearchPattern {
     /// Reads a pattern in the dialect of ECMA-262.
     pub fn parse(pattern: &str, limits: Limits, work: &mut Work) -> Result<Self, Error> {
@@ -119,6 +117,25 @@ impl SearchPattern {
 /// The texts in which an ECMA-262 pattern is found, under the default limits.
 pub fn ecma(pattern: &str, exprs: &mut Exprs) -> Result<Expr, Error> {
     Ok(SearchPattern::parse(pattern, Limits::default(), &mut exprs.work)?.lower(exprs))
+}
+
+/// The texts that `pattern` matches whole, under the flags with these `letters`.
+pub(crate) fn whole_texts(
+    pattern: &str,
+    letters: &str,
+    dialect: Dialect,
+    builder: &mut Builder,
+) -> Result<Expr, Error> {
+    let mut parse =
+        |text: &str| SearchPattern::parse_in(text, dialect, builder.limits, &mut builder.exprs.work);
+    let SearchPattern { tree, root } = match letters {
+        "" => parse(pattern)?,
+        // An error should count the characters of the pattern alone.
+        _ => {
+            parse(&format!("(?{letters}){pattern}")).map_err(|error| parse(pattern).err().unwrap_or(error))?
+        }
+    };
+    Ok(language(&tree, root, Expr::EMPTY, &mut builder.exprs))
 }
 
 /// The whole texts that hold a match with `padding`, which is nothing or anything, on both sides.

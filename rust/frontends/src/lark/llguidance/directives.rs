@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use jiter::{Jiter, JsonValue};
+use jiter::{Jiter, JiterError, JsonValue};
 use maskwright_grammar::{Expr, Symbol};
 
 use crate::compose::substring;
@@ -14,30 +14,25 @@ use crate::source::{Fault, Place};
 type Member<'a> = (Cow<'a, str>, JsonValue<'a>);
 
 impl<'a> Parser<'a, '_> {
-    /// The object that comes next, and the place of its opening brace.
-    fn object(&mut self) -> Result<(Vec<Member<'a>>, Place), Fault> {
+    /// The `wanted` members of the object that comes next, and the place of its opening brace.
+    fn object(&mut self, wanted: fn(&str) -> bool) -> Result<(Vec<Member<'a>>, Place), Fault> {
         if self.peek() != Some('{') {
             return self.cursor.expected("a JSON object");
         }
         let (start, rest) = (self.cursor.at, self.cursor.rest());
         let mut reader = Jiter::new(rest.as_bytes());
-        match reader.next_value() {
-            Ok(JsonValue::Object(members)) => {
-                self.cursor.at += reader.current_index();
-                Ok((members.to_vec(), start..start + 1))
-            }
-            Ok(_) => unreachable!("a brace opens an object"),
-            Err(error) => {
-                let at = (0..=error.index).rfind(|&index| rest.is_char_boundary(index)).unwrap_or(0) + start;
-                Fault::at(at..at, format!("this is not JSON: {}", error.error_type))
-            }
-        }
+        let members = members(&mut reader, wanted).map_err(|error| {
+            let at = start + (0..=error.index).rfind(|&index| rest.is_char_boundary(index)).unwrap_or(0);
+            Fault::At(at..at, format!("this JSON cannot be read: {}", error.error_type))
+        })?;
+        self.cursor.at += reader.current_index();
+        Ok((members, start..start + 1))
     }
 
     /// What follows the `%llguidance` that begins at `start`.
     pub fn grammar_options(&mut self, start: usize) -> Result<(), Fault> {
         self.note_extension("%llguidance", start..self.cursor.at);
-        let (members, place) = self.object()?;
+        let (members, place) = self.object(|_| true)?;
         for (name, value) in members {
             match (&*name, value) {
                 ("allow_initial_skip", JsonValue::Bool(on)) => self.extras().allow_initial_skip = on,
@@ -51,8 +46,8 @@ impl<'a> Parser<'a, '_> {
     }
 
     pub(super) fn schema(&mut self) -> Result<Symbol, Fault> {
-        let (members, place) = self.object()?;
-        let whitespace = match members.iter().find(|(name, _)| name == "x-guidance") {
+        let (members, place) = self.object(|name| name == "x-guidance")?;
+        let whitespace = match members.last() {
             Some((_, JsonValue::Object(layout))) => whitespace(layout, &place)?,
             _ => Whitespace::Flexible,
         };
@@ -65,7 +60,7 @@ impl<'a> Parser<'a, '_> {
     }
 
     pub(super) fn substring(&mut self) -> Result<Expr, Fault> {
-        let (members, place) = self.object()?;
+        let (members, place) = self.object(|_| true)?;
         let exprs = &mut self.builder.exprs;
         let [(name, value)] = &members[..] else {
             return Fault::at(
@@ -85,6 +80,21 @@ impl<'a> Parser<'a, '_> {
             _ => unsupported("%regex", name, place),
         }
     }
+}
+
+/// The other members are passed over, so their numbers may have any size.
+fn members<'a>(reader: &mut Jiter<'a>, wanted: fn(&str) -> bool) -> Result<Vec<Member<'a>>, JiterError> {
+    let mut members = Vec::new();
+    let mut next = reader.next_object()?.map(String::from);
+    while let Some(name) = next {
+        if wanted(&name) {
+            members.push((name.into(), reader.next_value()?));
+        } else {
+            reader.next_skip()?;
+        }
+        next = reader.next_key()?.map(String::from);
+    }
+    Ok(members)
 }
 
 fn unsupported<T>(holder: &str, name: &str, place: Place) -> Result<T, Fault> {

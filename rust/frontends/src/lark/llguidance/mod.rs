@@ -8,9 +8,11 @@
 
 mod directives;
 mod gaps;
+mod leaves;
 mod parse;
 mod rules;
 mod seams;
+mod stops;
 mod terminals;
 
 use maskwright_grammar::{Builder, Expr, Symbol, TokenSet};
@@ -18,22 +20,21 @@ use rustc_hash::FxHashMap;
 
 use super::definitions::Definitions;
 use super::files::Files;
-use super::options::Options;
+use super::options::{Lexer, Options};
 use super::parse::{Parsed, Parser};
 use super::syntax::{ItemId, Statement};
 use crate::attributes::{Capture, lower_with_captures};
-use crate::regex::Flags;
 use crate::source::{Fault, Place};
 use terminals::Terminals;
 
 /// How many rules and groups are looked into for the end of a part. Rules may end in each other without end.
 const MAX_LEVELS: usize = 16;
 
-pub enum Extension {
+pub enum Extension<'a> {
     /// A pattern in Rust's syntax.
     Regex {
-        pattern: Place,
-        flags: Flags,
+        pattern: &'a str,
+        flags: &'a str,
     },
     /// `%regex`.
     Substring(Expr),
@@ -44,7 +45,7 @@ pub enum Extension {
     Not(ItemId),
 }
 
-impl Extension {
+impl Extension<'_> {
     pub fn parts(&self) -> &[ItemId] {
         match self {
             Self::And(parts) => parts,
@@ -57,6 +58,8 @@ impl Extension {
 /// What stands in square brackets after the name of a rule.
 #[derive(Default)]
 struct Attributes {
+    /// That of the rule's name.
+    place: Place,
     capture: Option<Capture>,
     is_lazy: bool,
     /// The value of `suffix` or of `stop`.
@@ -64,6 +67,12 @@ struct Attributes {
     is_stop: bool,
     stop_capture: Option<Capture>,
     max_tokens: Option<u32>,
+}
+
+impl Attributes {
+    fn make_a_terminal(&self) -> bool {
+        self.is_lazy || self.suffix.is_some() || self.max_tokens.is_some()
+    }
 }
 
 /// What a grammar says beside its statements.
@@ -83,7 +92,14 @@ pub fn lower(files: &Files, options: &Options, builder: &mut Builder) -> Option<
     parser.llguidance = Some(Extras::default());
     let statements = parser.file(files.grammar());
     let Parser { out, llguidance, .. } = parser;
-    let extras = llguidance.filter(|extras| extras.first.is_some())?;
+    let extras = llguidance?;
+    let (name, place) = extras.first.clone()?;
+    if options.lexer != Lexer::DynamicComplete {
+        let message = format!(
+            "`{name}` is llguidance's, and is not supported with a `lexer`, which reads as Lark does"
+        );
+        return Some(Fault::at(place, message));
+    }
     Some(statements.and_then(|statements| lower_parsed(files, out, statements, &extras, options, builder)))
 }
 
@@ -96,13 +112,14 @@ fn lower_parsed<'a>(
     builder: &mut Builder,
 ) -> Result<Symbol, Fault> {
     let definitions = Definitions::new(&syntax, statements, &mut tree, &mut builder.exprs.work)?;
-    let mut terminals = Terminals::new(files.text(), &syntax, &definitions, &tree);
+    let mut terminals = Terminals::new(&syntax, &definitions, &tree);
     let ignored = definitions.ignored.iter().map(|&(item, _)| terminals.texts(item, builder));
     let ignored: Vec<_> = ignored.collect::<Result<_, _>>()?;
     let gaps = gaps::Gaps::new(&ignored, extras.ignore_once, &mut builder.exprs)?;
     let start = definitions.start(&options.start)?;
     let (rules, root) = rules::expand(start, terminals, extras, &mut warnings, builder)?;
-    warnings.publish(files.cursor(files.grammar()).rest(), builder);
-    let (terms, root, captured) = seams::write(&rules, root, gaps, extras.allow_initial_skip, builder)?;
-    lower_with_captures(terms, root, &captured, builder)
+    let (terms, root, captured) =
+        seams::write(&rules, root, gaps, extras.allow_initial_skip, &mut warnings, builder)?;
+    warnings.publish(files.grammar_text(), builder);
+    lower_with_captures(terms, root, &captured, Vec::new(), builder)
 }

@@ -95,7 +95,7 @@ impl<'a> Parser<'a, '_> {
         if rule.is_terminal() {
             return Fault::at(rule.place(), "only a rule takes attributes; write its name in lower case");
         }
-        let mut attributes = Attributes::default();
+        let mut attributes = Attributes { place: rule.place(), ..Attributes::default() };
         self.nested(|parser| {
             parser.attribute(rule, &mut attributes)?;
             while parser.eat(",") {

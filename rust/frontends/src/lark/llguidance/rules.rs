@@ -3,10 +3,12 @@
 use maskwright_grammar::{Builder, Expr, Symbol, TokenName, with_stack};
 use rustc_hash::FxHashMap;
 
-use super::terminals::{Terminals, only_text};
-use super::{Attributes, Extension, Extras, MAX_LEVELS};
+use super::stops::shared_stop;
+use super::terminals::Terminals;
+use super::{Attributes, Extension, Extras};
 use crate::attributes::{Capture, lazy};
 use crate::compose::free_text::holding_none;
+use crate::lark::definitions::Entry;
 use crate::lark::syntax::{Item, ItemId, Name};
 use crate::rules::{Term, TermId, Terms};
 use crate::source::Fault;
@@ -39,14 +41,16 @@ pub(super) struct Rules<'e> {
     pub captures: FxHashMap<TermId, &'e Capture>,
 }
 
+/// A definition by its number, and the stop that is left out at its start.
+type Instance = (usize, Option<String>);
+
 struct Expander<'a, 'b, 'e> {
     terminals: Terminals<'a, 'b>,
     extras: &'e Extras<'e>,
     builder: &'b mut Builder,
     out: Rules<'e>,
-    /// By definition.
-    rules: Vec<Option<TermId>>,
-    unwritten: Vec<(usize, TermId)>,
+    rules: FxHashMap<Instance, TermId>,
+    unwritten: Vec<(Instance, TermId)>,
     /// The texts that spell no token which the grammar names.
     unspelt: Expr,
 }
@@ -67,19 +71,20 @@ pub(super) fn expand<'b, 'e>(
         _ => None,
     });
     let unspelt = holding_none(&Vec::from_iter(spellings), &mut builder.exprs);
-    let (out, rules) = (Rules::default(), vec![None; entries.len()]);
+    let (out, rules) = Default::default();
     let mut expander = Expander { terminals, extras, builder, out, rules, unwritten: Vec::new(), unspelt };
-    let root = expander.rule(start, entries[start].name)?;
-    while let Some((number, rule)) = expander.unwritten.pop() {
-        let body = expander.body(number, rule)?;
+    let root = expander.rule(start, entries[start].name, None)?;
+    while let Some(((number, stop), rule)) = expander.unwritten.pop() {
+        let body = expander.body(number, stop.as_deref(), rule)?;
         expander.out.terms.define(rule, body);
     }
 
+    let rules: FxHashMap<_, _> = expander.rules.iter().map(|(instance, &term)| (instance.0, term)).collect();
     let mut used = Vec::new();
     for (number, entry) in entries.iter().enumerate() {
         let (name, place) = (entry.name.text, entry.name.place());
-        match expander.rules[number] {
-            Some(term) => used.push(Named { name, place, term }),
+        match rules.get(&number) {
+            Some(&term) => used.push(Named { name, place, term }),
             None if expander.terminals.is_used(number) || entry.bodies.is_empty() => {}
             None => warnings.unused(name, place),
         }
@@ -90,39 +95,35 @@ pub(super) fn expand<'b, 'e>(
 }
 
 impl<'e> Expander<'_, '_, 'e> {
-    fn rule(&mut self, number: usize, call: Name) -> Result<TermId, Fault> {
+    fn rule(&mut self, number: usize, call: Name, stop: Option<&str>) -> Result<TermId, Fault> {
         let entry = &self.terminals.definitions.entries[number];
         entry.refuse_declared()?;
         if !entry.parameters.is_empty() {
             return Fault::at(call.place(), "templates are not supported in a grammar for llguidance");
         }
-        Ok(*self.rules[number].get_or_insert_with(|| {
+        Ok(*self.rules.entry((number, stop.map(String::from))).or_insert_with_key(|instance| {
             let rule = self.out.terms.declare();
-            self.unwritten.push((number, rule));
+            self.unwritten.push((instance.clone(), rule));
             rule
         }))
     }
 
-    fn attributes(&self, number: usize) -> Option<&'e Attributes> {
-        self.extras.attributes.get(&self.terminals.definitions.entries[number].name.at)
-    }
-
-    fn body(&mut self, number: usize, rule: TermId) -> Result<TermId, Fault> {
-        let bodies = &self.terminals.definitions.entries[number].bodies;
-        let given = self.attributes(number);
+    fn body(&mut self, number: usize, stop: Option<&str>, rule: TermId) -> Result<TermId, Fault> {
+        let Entry { name, bodies, .. } = &self.terminals.definitions.entries[number];
+        let given = self.extras.attributes.get(&name.at);
         if let Some(Attributes { stop_capture: Some(capture), suffix: None, .. }) = given {
             return Fault::at(capture.place.clone(), "`stop_capture` needs `stop` or `suffix`");
         }
-        if given.is_some_and(|given| given.is_lazy || given.suffix.is_some() || given.max_tokens.is_some()) {
+        if given.is_some_and(Attributes::make_a_terminal) {
             let body = self.terminals.any_of(bodies, self.builder)?;
             return self.lexeme(body, given, false);
         }
         self.out.captures.extend(given.and_then(|given| Some((rule, given.capture.as_ref()?))));
-        let options = bodies.iter().map(|&body| self.term(body, None)).collect::<Result<_, _>>()?;
+        let options = bodies.iter().map(|&body| self.term(body, stop)).collect::<Result<_, _>>()?;
         Ok(self.out.terms.choice(options))
     }
 
-    /// `stop` is the text with which the part before it ends, if that is given as its `stop`.
+    /// `stop` is a text that all of `item` begins with, and that the part before it has already written.
     fn term(&mut self, item: ItemId, stop: Option<&str>) -> Result<TermId, Fault> {
         self.builder.exprs.work.charge(8)?;
         let (syntax, definitions) = (self.terminals.syntax, self.terminals.definitions);
@@ -131,17 +132,26 @@ impl<'e> Expander<'_, '_, 'e> {
                 Item::Call(name, ref arguments)
                     if !definitions.entries[definitions.number(name)?].is_terminal() =>
                 {
-                    let rule = self.rule(definitions.number(name)?, name)?;
+                    let rule = self.rule(definitions.number(name)?, name, stop)?;
                     if !arguments.is_empty() {
                         return Fault::at(name.place(), format!("`{}` is not a template", name.text));
                     }
                     rule
                 }
                 Item::Sequence(ref items) => {
-                    let (mut parts, mut stop) = (Vec::new(), stop.map(String::from));
-                    for &item in items {
-                        parts.push(self.term(item, stop.as_deref())?);
-                        stop = self.final_stop(item)?;
+                    let mut parts = Vec::new();
+                    for (index, &item) in items.iter().enumerate() {
+                        let shared = match index {
+                            0 => stop.map(String::from),
+                            _ => shared_stop(
+                                items[index - 1],
+                                item,
+                                self.extras,
+                                &mut self.terminals,
+                                self.builder,
+                            )?,
+                        };
+                        parts.push(self.term(item, shared.as_deref())?);
                     }
                     self.out.terms.sequence(parts)
                 }
@@ -162,10 +172,8 @@ impl<'e> Expander<'_, '_, 'e> {
                 }
                 _ => {
                     let texts = self.terminals.texts(item, self.builder)?;
-                    // llguidance hands a stop back, so a terminal that begins with it does not write it again.
-                    let rest = stop.map(|stop| self.builder.exprs.after(texts, stop));
-                    let rest = rest.filter(|&rest| rest != Expr::NOTHING);
-                    self.lexeme(rest.unwrap_or(texts), None, rest.is_some())?
+                    let rest = stop.map_or(texts, |stop| self.builder.exprs.after(texts, stop));
+                    self.lexeme(rest, None, stop.is_some())?
                 }
             })
         })
@@ -174,30 +182,6 @@ impl<'e> Expander<'_, '_, 'e> {
     fn repeat(&mut self, body: ItemId, min: u32, max: u32) -> Result<TermId, Fault> {
         let body = self.term(body, None)?;
         Ok(self.out.terms.repeat(body, min, max))
-    }
-
-    /// The `stop` of the rule with which `item` ends, if it is one text.
-    fn final_stop(&mut self, mut item: ItemId) -> Result<Option<String>, Fault> {
-        let (syntax, definitions) = (self.terminals.syntax, self.terminals.definitions);
-        for _ in 0..MAX_LEVELS {
-            item = match &syntax[item] {
-                Item::Call(name, _) => {
-                    let number = definitions.number(*name)?;
-                    if let Some(&Attributes { suffix: Some(stop), is_stop: true, .. }) =
-                        self.attributes(number)
-                    {
-                        let stop = self.terminals.texts(stop, self.builder)?;
-                        return Ok(only_text(stop, &self.builder.exprs));
-                    }
-                    let [body] = definitions.entries[number].bodies[..] else { break };
-                    body
-                }
-                Item::Sequence(parts) if !parts.is_empty() => parts[parts.len() - 1],
-                &Item::Group(body) => body,
-                _ => break,
-            };
-        }
-        Ok(None)
     }
 
     fn lexeme(

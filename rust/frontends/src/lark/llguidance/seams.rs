@@ -10,47 +10,49 @@
 //!
 //! `head` is a *rival* of the last `TEXT`, which therefore cannot hold `<call`.
 
-use maskwright_grammar::{Builder, CharSet, Expr, UNBOUNDED, with_stack};
+use maskwright_grammar::{Builder, Expr, UNBOUNDED, with_stack};
 use rustc_hash::FxHashMap;
 
 use super::MAX_LEVELS;
 use super::gaps::Gaps;
 use super::rules::{Leaf, Lexeme, Rules};
-use super::terminals::only_text;
-use crate::attributes::{Capture, cut_before_suffix, limited};
+use crate::attributes::Capture;
 use crate::graph::least_fixed_point;
 use crate::rules::{Term, TermId, Terms};
-use crate::source::Fault;
+use crate::source::{Fault, Place};
+use crate::warnings::Warnings;
 
 /// A set of lazy terminals, by their numbers.
-type Rivals = u128;
+pub(super) type Rivals = u128;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Seam {
-    rivals: Rivals,
-    has_gap: bool,
+pub(super) struct Seam {
+    pub rivals: Rivals,
+    pub has_gap: bool,
 }
 
 /// How a term is met.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Reading {
+pub(super) struct Reading {
     /// The seam before its first leaf.
-    seam: Seam,
+    pub seam: Seam,
     /// The rivals that what comes after it brings.
-    after: Rivals,
-    may_be_empty: bool,
+    pub after: Rivals,
+    pub may_be_empty: bool,
 }
 
-struct Writer<'a, 'e> {
-    rules: &'a Rules<'e>,
-    builder: &'a mut Builder,
-    gaps: Option<Gaps>,
-    lazy_texts: Vec<Expr>,
+pub(super) struct Writer<'a, 'e> {
+    pub rules: &'a Rules<'e>,
+    pub builder: &'a mut Builder,
+    pub warnings: &'a mut Warnings,
+    pub gaps: Option<Gaps>,
+    /// The texts of each lazy terminal, and where it is defined.
+    pub lazy: Vec<(Expr, Place)>,
     /// By term.
-    nullable: Vec<bool>,
+    pub nullable: Vec<bool>,
     /// By term: the lazy terminals that it can begin with.
     first: Vec<Rivals>,
-    out: Terms,
+    pub out: Terms,
     captured: Vec<(TermId, Capture)>,
     /// By term, and for a sequence by how many of its parts are left out.
     copies: FxHashMap<(TermId, usize, Reading), TermId>,
@@ -63,6 +65,7 @@ pub(super) fn write(
     root: TermId,
     gaps: Option<Gaps>,
     has_first_gap: bool,
+    warnings: &mut Warnings,
     builder: &mut Builder,
 ) -> Result<(Terms, TermId, Vec<(TermId, Capture)>), Fault> {
     let terms = &rules.terms;
@@ -75,10 +78,10 @@ pub(super) fn write(
     let held_by = |id: TermId| terms[id].parts().iter().map(move |part| (part.index(), id.index()));
     let nullable =
         least_fixed_point(terms.ids().map(needed).collect(), terms.ids().flat_map(held_by).collect());
-    let (lazy_texts, first, out, captured, copies, empties) = Default::default();
+    let (lazy, first, out, captured, copies, empties) = Default::default();
     let has_gap = has_first_gap && gaps.is_some();
     let mut writer =
-        Writer { rules, builder, gaps, lazy_texts, nullable, first, out, captured, copies, empties };
+        Writer { rules, builder, warnings, gaps, lazy, nullable, first, out, captured, copies, empties };
     writer.find_first_rivals()?;
     let seam = Seam { rivals: writer.first[root.index()], has_gap };
     let root = writer.sentences(root, seam)?;
@@ -97,17 +100,18 @@ impl Writer<'_, '_> {
             let count =
                 required.filter(|_| matches!(terms[id], Term::Sequence(_))).map_or(parts.len(), |at| at + 1);
             parts[..count].iter().for_each(|part| openers[part.index()].push(id));
-            if let Some(Leaf::Text(lexeme @ Lexeme { is_lazy: true, .. })) = self.rules.leaves.get(&id)
+            if let Some(Leaf::Text(lexeme @ Lexeme { is_lazy: true, attributes: Some(given), .. })) =
+                self.rules.leaves.get(&id)
                 && !self.nullable[id.index()]
             {
-                let known = self.lazy_texts.iter().position(|&texts| texts == lexeme.whole);
-                let Some(bit) = Rivals::checked_shl(1, known.unwrap_or(self.lazy_texts.len()) as u32) else {
+                let known = self.lazy.iter().position(|known| known.0 == lexeme.whole);
+                let Some(bit) = Rivals::checked_shl(1, known.unwrap_or(self.lazy.len()) as u32) else {
                     return Fault::at(
-                        0..0,
+                        given.place.clone(),
                         format!("more than {} different lazy rules are not supported", Rivals::BITS),
                     );
                 };
-                self.lazy_texts.extend(known.is_none().then_some(lexeme.whole));
+                self.lazy.extend(known.is_none().then(|| (lexeme.whole, given.place.clone())));
                 grown.push((id, bit));
             }
         }
@@ -239,7 +243,7 @@ impl Writer<'_, '_> {
     }
 
     /// The empty text, with the captures that `id` makes of it.
-    fn empty(&mut self, id: TermId) -> Result<TermId, Fault> {
+    pub fn empty(&mut self, id: TermId) -> Result<TermId, Fault> {
         if let Some(&known) = self.empties.get(&id) {
             return Ok(known);
         }
@@ -259,84 +263,5 @@ impl Writer<'_, '_> {
         }
         self.empties.insert(id, empty);
         Ok(empty)
-    }
-
-    fn leaf(&mut self, id: TermId, Reading { seam, may_be_empty, .. }: Reading) -> Result<TermId, Fault> {
-        let lexeme = match self.rules.leaves[&id] {
-            Leaf::Json(symbol) => return Ok(self.out.add(Term::Symbol(symbol))),
-            Leaf::Token(symbol) => {
-                let parts = vec![self.gap(seam.has_gap, None), self.out.add(Term::Symbol(symbol))];
-                return Ok(self.out.sequence(parts));
-            }
-            Leaf::Text(lexeme) => lexeme,
-        };
-        let (mut texts, has_gap) = (self.unrivalled(&lexeme, seam.rivals), seam.has_gap && !lexeme.is_begun);
-        let mut options = Vec::new();
-        if self.nullable[id.index()] && (has_gap || !may_be_empty) {
-            texts = self.builder.exprs.ending_in(texts, &CharSet::any());
-            options.extend(may_be_empty.then(|| self.empty(id)).transpose()?);
-        }
-        let parts = vec![self.gap(has_gap, Some(texts)), self.text(texts, &lexeme)?];
-        options.insert(0, self.out.sequence(parts));
-        Ok(self.out.choice(options))
-    }
-
-    /// The texts of `lexeme` that no rival ends. Lazy ones that end together all count.
-    fn unrivalled(&mut self, lexeme: &Lexeme, rivals: Rivals) -> Expr {
-        let exprs = &mut self.builder.exprs;
-        let is_rival =
-            |&(number, &texts): &(usize, &Expr)| rivals >> number & 1 == 1 && texts != lexeme.whole;
-        let texts: Vec<_> =
-            self.lazy_texts.iter().enumerate().filter(is_rival).map(|(_, &texts)| texts).collect();
-        let (ended, more) =
-            (exprs.or(&texts), exprs.repeat(Expr::ANY_CHAR, lexeme.is_lazy.into(), UNBOUNDED));
-        let overtaken = exprs.concat(ended, more);
-        match exprs.and(&[lexeme.whole, overtaken]) {
-            Expr::NOTHING => lexeme.whole,
-            _ => exprs.without(lexeme.whole, overtaken),
-        }
-    }
-
-    fn gap(&mut self, has_gap: bool, next: Option<Expr>) -> TermId {
-        match self.gaps.as_mut().filter(|_| has_gap).map(|gaps| gaps.before(next, &mut self.builder.exprs)) {
-            None | Some(Expr::EMPTY) => Terms::EMPTY,
-            Some(Expr::NOTHING) => Terms::NOTHING,
-            Some(gap) => self.out.add(Term::Gap(gap)),
-        }
-    }
-
-    /// The term for `texts`, which are some of `lexeme`'s, with its captures and its limit.
-    fn text(&mut self, texts: Expr, lexeme: &Lexeme) -> Result<TermId, Fault> {
-        let given = lexeme.attributes.filter(|given| {
-            given.capture.is_some() || given.stop_capture.is_some() || given.max_tokens.is_some()
-        });
-        let Some(given) = given else { return Ok(self.plain_text(texts)) };
-        let pairs = match lexeme.suffix {
-            Some(suffix) => cut_before_suffix(texts, lexeme.body, suffix, &mut self.builder.exprs)?,
-            None => vec![(texts, Expr::EMPTY)],
-        };
-        let mut options = Vec::new();
-        for (body, suffix) in pairs {
-            let mut parts = Vec::new();
-            for (symbol, capture) in [
-                (limited(body, given.max_tokens), &given.capture),
-                (limited(suffix, None), &given.stop_capture),
-            ] {
-                let symbol =
-                    capture.as_ref().map_or(Ok(symbol), |capture| capture.around(symbol, self.builder))?;
-                parts.push(self.out.add(Term::Symbol(symbol)));
-            }
-            options.push(self.out.sequence(parts));
-        }
-        Ok(self.out.choice(options))
-    }
-
-    /// A literal stays one, so that it can join the others of a choice in a list of words.
-    fn plain_text(&mut self, texts: Expr) -> TermId {
-        match texts {
-            Expr::NOTHING => Terms::NOTHING,
-            Expr::EMPTY => Terms::EMPTY,
-            _ => self.out.add(only_text(texts, &self.builder.exprs).map_or(Term::Text(texts), Term::Literal)),
-        }
     }
 }

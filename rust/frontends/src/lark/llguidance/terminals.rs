@@ -1,21 +1,15 @@
 //! The texts of what has no rule in it. Nothing looks around here, so each item is one expression.
 
-use maskwright_grammar::{Builder, CharSet, Expr, Exprs, UNBOUNDED, with_stack};
-use regex_syntax::ParserBuilder;
-use regex_syntax::hir::{Class, Hir, HirKind, Look};
+use maskwright_grammar::{Builder, Expr, Exprs, with_stack};
 use rustc_hash::FxHashMap;
 
 use super::Extension;
 use crate::lark::definitions::Definitions;
 use crate::lark::syntax::{Item, ItemId, Name, Syntax};
-use crate::regex::{Flags, NodeId, Preference, Program, Tree};
+use crate::regex::{self, Dialect, NodeId, Preference, Program, Tree};
 use crate::source::{Fault, Place};
 
-/// A class such as `\w` or `\p{L}` has hundreds of ranges, which are sorted and may be folded.
-const WORK_PER_WIDE_CLASS: usize = 1000;
-
 pub struct Terminals<'a, 'b> {
-    text: &'b str,
     pub syntax: &'b Syntax<'a>,
     pub definitions: &'b Definitions<'a>,
     program: Program<'b>,
@@ -24,13 +18,8 @@ pub struct Terminals<'a, 'b> {
 }
 
 impl<'a, 'b> Terminals<'a, 'b> {
-    pub fn new(
-        text: &'b str,
-        syntax: &'b Syntax<'a>,
-        definitions: &'b Definitions<'a>,
-        tree: &'b Tree,
-    ) -> Self {
-        Self { text, syntax, definitions, program: Program::new(tree), known: FxHashMap::default() }
+    pub fn new(syntax: &'b Syntax<'a>, definitions: &'b Definitions<'a>, tree: &'b Tree) -> Self {
+        Self { syntax, definitions, program: Program::new(tree), known: FxHashMap::default() }
     }
 
     pub fn is_used(&self, number: usize) -> bool {
@@ -60,7 +49,10 @@ impl<'a, 'b> Terminals<'a, 'b> {
             Item::Maybe(_) => exprs.optional(parts[0]),
             Item::Repeat { min, max, .. } => exprs.repeat(parts[0], min, max),
             Item::Extension(ref extension, ref place) => match *extension {
-                Extension::Regex { ref pattern, flags } => regex(self.text, pattern.clone(), flags, exprs)?,
+                Extension::Regex { pattern, flags } => {
+                    regex::whole_texts(pattern, flags, Dialect::Rust, builder)
+                        .map_err(|error| Fault::quoting(error, place.clone()))?
+                }
                 Extension::Substring(texts) => texts,
                 Extension::And(_) => exprs.and(&parts),
                 Extension::Not(_) => exprs.not(parts[0]),
@@ -71,7 +63,10 @@ impl<'a, 'b> Terminals<'a, 'b> {
     }
 
     fn pattern(&mut self, pattern: NodeId, place: Place, exprs: &mut Exprs) -> Result<Expr, Fault> {
-        self.program.plain(pattern, Preference::None, exprs).map_or_else(|| looks_around(place), Ok)
+        let texts = self.program.plain(pattern, Preference::None, exprs);
+        texts.ok_or_else(|| {
+            Fault::At(place, "look-around is not supported in a grammar for llguidance".into())
+        })
     }
 
     fn named(&mut self, name: Name, builder: &mut Builder) -> Result<Expr, Fault> {
@@ -108,65 +103,4 @@ fn not_a_terminal<T>(what: &str, place: Place) -> Result<T, Fault> {
          `max_tokens` can hold only terminals"
     );
     Fault::at(place, message)
-}
-
-fn looks_around<T>(place: Place) -> Result<T, Fault> {
-    Fault::at(place, "look-around, `\\b` and inner anchors are not supported in a grammar for llguidance")
-}
-
-fn regex(text: &str, place: Place, flags: Flags, exprs: &mut Exprs) -> Result<Expr, Fault> {
-    let pattern = &text[place.clone()];
-    let wide_classes =
-        pattern.split('\\').skip(1).filter(|rest| rest.starts_with(['p', 'P', 'w', 'W'])).count();
-    exprs.work.charge(16 * pattern.len() + WORK_PER_WIDE_CLASS * wide_classes)?;
-    let mut parser = ParserBuilder::new();
-    parser
-        .case_insensitive(flags.ignore_case)
-        .dot_matches_new_line(flags.dot_all)
-        .ignore_whitespace(flags.verbose);
-    let hir = parser.multi_line(flags.multiline).build().parse(pattern).map_err(|error| {
-        let (span, cause) = match &error {
-            regex_syntax::Error::Parse(error) => (error.span(), error.kind().to_string()),
-            regex_syntax::Error::Translate(error) => (error.span(), error.kind().to_string()),
-            _ => return Fault::At(place.clone(), error.to_string()),
-        };
-        let message = format!("{cause} (with llguidance's extensions, patterns have Rust's syntax)");
-        Fault::At(place.start + span.start.offset..place.start + span.end.offset, message)
-    })?;
-    translate(&hir, (true, true), exprs).map_or_else(|| looks_around(place), Ok)
-}
-
-/// `None` if it has an assertion, other than an anchor where the pattern `starts` or `ends` anyway.
-fn translate(hir: &Hir, (starts, ends): (bool, bool), exprs: &mut Exprs) -> Option<Expr> {
-    with_stack(|| {
-        Some(match hir.kind() {
-            HirKind::Look(look) => match look {
-                Look::Start if starts => Expr::EMPTY,
-                Look::End if ends => Expr::EMPTY,
-                _ => return None,
-            },
-            HirKind::Empty => Expr::EMPTY,
-            HirKind::Literal(bytes) => exprs.literal(&String::from_utf8_lossy(&bytes.0)),
-            HirKind::Class(Class::Unicode(class)) => exprs
-                .class(&CharSet::new(class.iter().map(|range| (range.start().into(), range.end().into())))),
-            HirKind::Class(Class::Bytes(class)) => exprs
-                .class(&CharSet::new(class.iter().map(|range| (range.start().into(), range.end().into())))),
-            HirKind::Capture(group) => translate(&group.sub, (starts, ends), exprs)?,
-            HirKind::Repetition(rounds) => {
-                let body = translate(&rounds.sub, (false, false), exprs)?;
-                exprs.repeat(body, rounds.min.min(UNBOUNDED - 1), rounds.max.unwrap_or(UNBOUNDED))
-            }
-            HirKind::Concat(parts) => {
-                let edges = |index| (starts && index == 0, ends && index + 1 == parts.len());
-                let each = parts.iter().enumerate().map(|(index, part)| translate(part, edges(index), exprs));
-                let each: Vec<_> = each.collect::<Option<_>>()?;
-                exprs.sequence(&each)
-            }
-            HirKind::Alternation(options) => {
-                let each = options.iter().map(|option| translate(option, (starts, ends), exprs));
-                let each: Vec<_> = each.collect::<Option<_>>()?;
-                exprs.or(&each)
-            }
-        })
-    })
 }
