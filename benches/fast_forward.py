@@ -1,21 +1,19 @@
-"""Forward passes and wall time for a record of ten short fields, with and without fast-forward.
+"""Forward passes and wall time for a record of ten short fields, beside as many unconstrained tokens.
 
-python benches/fast_forward.py [--host transformers|llama.cpp] [--repeats N]
+python benches/fast_forward.py [--host transformers|llama.cpp] [--whitespace KIND ...] [--repeats N]
 
-Without fast-forward the loop is plain masked decoding: one pass for each token. The prompt is in the KV
-cache before the clock starts, the two variants alternate, and each one's best time counts.
+The unconstrained tokens come from the host's own `generate`. The prompt is in the KV cache before the clock
+starts, the two alternate, and each one's best time counts. The text is compared with that of plain masked
+decoding, which takes one pass for each token.
 """
 
 import argparse
-import sys
 import time
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable
+
+from models import HOSTS, smollm2
 
 import maskwright as mw
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
-from support import assets
 
 TEXT = (
     "Maria Lopez, 34, is a nurse from Lisbon, Portugal. She is married, has 2 children, "
@@ -37,50 +35,34 @@ SCHEMA = {"type": "object", "properties": FIELDS, "required": list(FIELDS), "add
 MESSAGES = [{"role": "user", "content": f"Extract the person in this text as JSON.\n\n{TEXT}"}]
 
 
-def counting_model(host: str, passes: list[None]) -> mw.Model:
-    """SmolLM2, with an entry added to `passes` whenever the host runs it."""
-    if host == "transformers":
-        from transformers import AutoModelForCausalLM, AutoTokenizer
-
-        folder = assets.hub_folder(assets.SMOLLM2, weights=True)
-        network = AutoModelForCausalLM.from_pretrained(folder, dtype="float32")
-        network.register_forward_hook(lambda *_: passes.append(None))
-        return mw.Model.from_transformers(network, AutoTokenizer.from_pretrained(folder))
-
-    from llama_cpp import Llama
-
-    class CountingLlama(Llama):
-        def eval(self, tokens: Any) -> None:
-            passes.append(None)
-            super().eval(tokens)
-
-    llm = CountingLlama(str(assets.smollm2_gguf()), n_threads=1, n_threads_batch=1, verbose=False)
-    return mw.Model.from_llama_cpp(llm)
+def seconds_of(run: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    run()
+    return time.perf_counter() - start
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--host", choices=["transformers", "llama.cpp"], default="transformers")
+    parser.add_argument("--host", choices=HOSTS, default=HOSTS[0])
+    parser.add_argument("--whitespace", nargs="+", default=["flexible", "spaced", "compact"])
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
 
-    passes: list[None] = []
-    model = counting_model(arguments.host, passes)
-    model.generate(MESSAGES, mw.select(["a", "b"]))
-    print("whitespace   passes: plain  fast  ratio   seconds: plain   fast  ratio   same text")
-    for whitespace in ("flexible", "spaced", "compact"):
+    model, prepare_unconstrained = smollm2(arguments.host)
+    print("whitespace  tokens  passes  tokens a pass  seconds  unconstrained  ratio  same text")
+    for whitespace in arguments.whitespace:
         grammar = mw.Grammar.json_schema(SCHEMA, whitespace=whitespace)
-        counts, texts, seconds = {}, {}, {False: float("inf"), True: float("inf")}
-        for is_fast in [False, True] * arguments.repeats:
-            passes.clear()
+        plain = model.generate(MESSAGES, grammar, fast_forward=False)
+        ours = theirs = float("inf")
+        for _ in range(arguments.repeats):
             start = time.perf_counter()
-            texts[is_fast] = model.generate(MESSAGES, grammar, fast_forward=is_fast).text
-            seconds[is_fast] = min(seconds[is_fast], time.perf_counter() - start)
-            counts[is_fast] = len(passes)
+            result = model.generate(MESSAGES, grammar)
+            ours = min(ours, time.perf_counter() - start)
+            theirs = min(theirs, seconds_of(prepare_unconstrained(MESSAGES, len(result.tokens))))
+        tokens, passes = result.usage.completion_tokens, result.usage.forward_passes
         print(
-            f"{whitespace:<10} {counts[False]:>15} {counts[True]:>5} {counts[False] / counts[True]:>6.2f}"
-            f" {seconds[False]:>16.2f} {seconds[True]:>6.2f} {seconds[False] / seconds[True]:>6.2f}"
-            f"   {'yes' if texts[False] == texts[True] else 'no'}"
+            f"{whitespace:<10} {tokens:>7} {passes:>7} {tokens / passes:>14.2f} {ours:>8.2f} {theirs:>14.2f}"
+            f" {ours / theirs:>6.2f}  {'yes' if result.text == plain.text else 'no'}"
         )
 
 

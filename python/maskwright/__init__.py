@@ -39,7 +39,7 @@ from ._vocabularies.vocabulary import Vocabulary
 if _typing.TYPE_CHECKING:
     from . import chat
     from ._model.model import Model, load
-    from ._model.result import Result
+    from ._model.result import Result, Usage
     from ._model.state import State
 
 __all__ = [
@@ -63,6 +63,7 @@ __all__ = [
     "ToolFormat",
     "ToolReader",
     "ToolReply",
+    "Usage",
     "Vocabulary",
     "VocabularyError",
     "__version__",
@@ -92,7 +93,7 @@ __all__ = [
 ]
 
 _LAZY_MODULES = ("chat", "llama_cpp", "transformers", "vllm")
-_IN_MODEL = ("Model", "Result", "State", "load")
+_IN_MODEL = ("Model", "Result", "State", "Usage", "load")
 
 
 def __getattr__(name: str) -> _typing.Any:

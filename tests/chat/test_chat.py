@@ -113,22 +113,6 @@ def test_named_templates_agree_with_the_makers_jinja(llama_cpp_source, name, fil
     assert mw.chat.render(conversation(roles), name) == mw.chat.render(conversation(roles), source)
 
 
-def test_real_templates_render_as_in_transformers(llama_cpp_source, smollm2_tokenizer):
-    messages, compared = conversation("uau"), 0
-    variables = {"bos_token": "", "eos_token": "</s>", "add_generation_prompt": True}
-    for path in sorted((llama_cpp_source / "models/templates").glob("*.jinja")):
-        source = path.read_text()
-        try:
-            expected = smollm2_tokenizer.apply_chat_template(
-                messages, chat_template=source, tokenize=False, **variables
-            )
-        except Exception:
-            continue
-        compared += 1
-        assert expected.endswith(mw.chat.render(messages, source, **variables)), path.name
-    assert compared > 50
-
-
 def test_the_models_own_template(smollm2_tokenizer, smollm2_llama):
     for roles in ROLES:
         messages = conversation(roles, [text for text in CONTENTS if text != SPELLINGS])

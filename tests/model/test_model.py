@@ -79,6 +79,26 @@ def test_load_says_what_is_wrong(tmp_path):
             mw.load(str(tmp_path / missing))
 
 
+@pytest.mark.parametrize(
+    ("kind", "fault"), [("whisper", "needs audio"), ("idefics3", "needs images"), ("t5", "encoder")]
+)
+def test_load_says_what_else_a_model_needs(skip_if_missing, tmp_path, kind, fault):
+    with skip_if_missing():
+        from transformers import AutoConfig
+
+    AutoConfig.for_model(kind).save_pretrained(tmp_path)
+    with pytest.raises(ValueError, match=f"{fault}.*LogitsProcessor"):
+        mw.load(tmp_path)
+
+
+def test_a_turn_ends_though_the_generation_config_names_only_the_end_of_text(tiny_smollm2):
+    tiny = tiny_smollm2
+    tiny.wanting("Say\nyes")
+    tiny.network.generation_config.eos_token_id = tiny.tokenizer.convert_tokens_to_ids("<|endoftext|>")
+    model = mw.Model.from_transformers(tiny.network, tiny.tokenizer)
+    assert model.generate("Say\n", mw.gen()).text == "yes"
+
+
 @pytest.mark.parametrize("task", TASKS, ids=lambda task: task.kind)
 def test_any_model_finishes_within_the_budget(tiny, task):
     for seed in range(3):
@@ -190,7 +210,7 @@ def test_messages_in_a_call_and_in_a_program(mistral_tokenizer):
     state = tiny.model.with_options(chat_template="mistral") + messages + mw.select(["1", "2"])
     assert (str(state), tiny.context) == (f"<s>[INST] Hi </s> [/INST]{result}", expected)
     with pytest.raises(mw.PromptError, match="only begin"):
-        state + messages
+        tiny.model + "Text" + messages
     with pytest.warns(UserWarning, match="stays text"):
         tiny.model.generate(str(state), "a")
 
@@ -202,8 +222,13 @@ def test_messages_in_a_call_and_in_a_program(mistral_tokenizer):
         (("Go", WORDS), {"temperature": float("nan")}, ValueError, "temperature"),
         (("Go", WORDS), {"top_p": 0}, ValueError, "top_p"),
         (("Go", WORDS), {"max_tokens": 1.5}, TypeError, "max_tokens"),
-        (("Go", WORDS), {"top_k": 5}, TypeError, "no option 'top_k'"),
-        (("Go", Opening), {}, TypeError, "Grammar.json_schema"),
+        (("Go", WORDS), {"top_q": 5}, TypeError, "no option 'top_q'"),
+        (("Go", WORDS), {"top_k": -1}, ValueError, "top_k"),
+        (("Go", WORDS), {"min_p": 2}, ValueError, "min_p"),
+        (("Go", WORDS), {"repetition_penalty": 0}, ValueError, "repetition_penalty"),
+        (("Go", WORDS), {"on_budget": "cut"}, ValueError, "on_budget"),
+        (("Go", ["yes", "no"]), {}, TypeError, "select"),
+        (("Go",), {}, TypeError, "tools="),
         ((None, WORDS), {}, TypeError, "the prompt must be"),
         (([10**7], WORDS), {}, mw.PromptError, "outside"),
     ],
@@ -278,6 +303,11 @@ class TestOptionProbabilities:
     @pytest.mark.parametrize("wish", ["New", "New York"])
     def test_an_option_that_begins_another(self, tiny, wish):
         assert tiny.wanting(f"In {wish}.").probabilities("In ", ["New", "New York"])[wish] > 0.99
+
+    def test_chat_variables_reach_the_template(self, tiny_smollm2):
+        model, messages = tiny_smollm2.wanting("Say\nno"), [{"role": "user", "content": ""}]
+        options = {"chat_template": "{{ word }}\n\n", "chat_variables": {"word": "Say"}}
+        assert model.probabilities(messages, ["yes", "no"], **options)["no"] > 0.99
 
     def test_edges(self, tiny):
         assert tiny.model.probabilities("In", ["a", "a"]) == {"a": 1.0}

@@ -1,5 +1,8 @@
 """Programs: text and generated parts in turn."""
 
+# `+` takes a list of messages here, and joins no lists.
+# ruff: noqa: RUF005
+
 import json
 import re
 import runpy
@@ -272,3 +275,27 @@ class TestTemplate:
     def test_errors(self, text, holes, message):
         with pytest.raises(mw.GrammarError, match=message):
             mw.template(text, **holes)
+
+
+class TestTurns:
+    def test_what_was_written_becomes_the_assistants_turn(self, tiny_smollm2):
+        tiny, first, second = (
+            tiny_smollm2,
+            {"role": "user", "content": "A?"},
+            {"role": "user", "content": "B?"},
+        )
+        state = (
+            tiny.model
+            + [first]
+            + "So <|im_start|> "
+            + mw.select(["1", "2"], name="a")
+            + mw.special("<|im_end|>")
+        )
+        state = state + [second] + mw.select(["3", "4"], name="b")
+        reply = {"role": "assistant", "content": f"So <|im_start|> {state['a']}"}
+        assert tiny.context == mw.chat.encode([first, reply, second], None, tiny.tokenizer)
+        assert state.captures.keys() == {"a", "b"}
+
+    def test_lists_in_a_row_are_one_conversation(self, tiny_smollm2):
+        system, user = {"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hi"}
+        assert str(tiny_smollm2.model + [system] + [user]) == str(tiny_smollm2.model + [system, user])

@@ -5,6 +5,7 @@ import copy
 import http.server
 import json
 import pickle
+import re
 import socket
 import threading
 import urllib.request
@@ -12,11 +13,13 @@ import urllib.request
 import pytest
 
 import maskwright as mw
+from support import assets
 from support.tasks import TASKS
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 DROP = object()
+HELLO = [{"role": "user", "content": "Hello"}]
 PHONE = mw.Grammar.regex(r"\d{3}-\d{4}")
 
 
@@ -24,6 +27,7 @@ class Front(http.server.ThreadingHTTPServer):
     """Answers with its `replies` in turn, and passes what comes after those to `upstream`.
 
     A reply is a status, a list of chunks that may end in `DROP`, or a number of upstream's chunks and `DROP`.
+    A chunk is a text, or a whole event or choice.
     """
 
     def __init__(self, replies, upstream):
@@ -37,7 +41,12 @@ class Handler(http.server.BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         self.server.requests.append(
-            {**json.loads(body), "key": self.headers["Authorization"], "route": self.path}
+            {
+                **json.loads(body),
+                "key": self.headers["Authorization"],
+                "route": self.path,
+                "headers": self.headers,
+            }
         )
         reply = self.server.replies.pop(0) if self.server.replies else (None,)
         self.send_response(reply if isinstance(reply, int) else 200)
@@ -60,9 +69,11 @@ class Handler(http.server.BaseHTTPRequestHandler):
             )
             with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as response:
                 return [line.strip() for line in response if line.startswith(b"data:")][: reply[0]]
-        choices = [{"text": text, "finish_reason": None} for text in reply if text is not DROP]
-        choices += [] if DROP in reply else [{"text": "", "finish_reason": "stop"}]
-        return [b"data: " + json.dumps({"choices": [choice]}).encode() for choice in choices]
+        choices = [each if isinstance(each, dict) else {"text": each} for each in reply if each is not DROP]
+        if DROP not in reply and not any("finish_reason" in choice for choice in choices):
+            choices.append({"text": "", "finish_reason": "stop"})
+        events = [choice if "error" in choice else {"choices": [choice]} for choice in choices]
+        return [b"data: " + json.dumps(event).encode() for event in events]
 
     def log_message(self, *arguments):
         pass
@@ -216,3 +227,108 @@ def test_what_needs_logits_is_refused(serve):
         model.generate("", PHONE, trace=True)
     with pytest.raises(mw.Error, match="logits"):
         model.probabilities("", ["a", "b"])
+
+
+def test_nothing_from_the_environment_is_sent(serve, monkeypatch):
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "Authorization: Bearer ambient\nX-Gateway-Key: ambient")
+    for name in ("OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "OPENAI_ADMIN_KEY"):
+        monkeypatch.setenv(name, "ambient")
+    model, requests = serve(["555-0199"], default_headers={"X-Mine": "1"}, project="mine")
+    model.generate("", PHONE)
+    headers = requests[0]["headers"]
+    assert "ambient" not in str(headers)
+    assert (headers["X-Mine"], headers["OpenAI-Project"]) == ("1", "mine")
+
+
+@pytest.mark.parametrize("reason", ["abort", "repetition", "error"])
+def test_a_text_that_the_server_gave_up_is_resumed(serve, reason):
+    model, _ = serve(["12", {"finish_reason": reason}], ["34"])
+    assert model.generate("", mw.Grammar.regex(r"\d+")).text == "1234"
+
+
+def test_a_filtered_text_is_an_error(serve):
+    model, _ = serve(["12", {"finish_reason": "content_filter"}], ["34"])
+    with pytest.raises(mw.EndpointError, match="filter") as caught:
+        model.generate("", mw.Grammar.regex(r"\d+"))
+    assert caught.value.text == "12"
+
+
+@pytest.mark.parametrize("refusal", [{"error": {"message": "no such grammar"}}, {"finish_reason": "abort"}])
+def test_a_grammar_that_is_refused_inside_the_stream_is_left_out(serve, refusal):
+    model, requests = serve([refusal], ["555-0199"])
+    assert model.generate("", PHONE).text == "555-0199"
+    assert ["regex" in request for request in requests] == [True, False]
+
+
+class TestRoutes:
+    def test_one_404_does_not_decide_for_later_texts(self, serve):
+        model, requests = serve(404, ["555-0199"], ["555-0199"])
+        assert [model.generate(HELLO, PHONE).text for _ in range(2)] == ["555-0199"] * 2
+        assert ["messages" in request for request in requests] == [False, True, False]
+
+    def test_the_user_can_choose(self, serve):
+        model, requests = serve(["555-0199"], route="chat")
+        model.generate(HELLO, PHONE, chat_variables={"enable_thinking": False})
+        assert requests[0]["route"] == "/v1/chat/completions"
+        assert requests[0]["chat_template_kwargs"] == {"enable_thinking": False}
+        with pytest.raises(mw.PromptError, match="list of messages"):
+            model.generate("Text", PHONE)
+        with pytest.raises(mw.EndpointError, match="404"):
+            serve(404, ["555-0199"], route="completions")[0].generate(HELLO, PHONE)
+
+    def test_a_thought_that_comes_apart_gets_its_markers(self, serve):
+        thought = [{"delta": {"reasoning_content": text}} for text in ("Let me", " see.")]
+        model, _ = serve([*thought, {"delta": {"content": "555-0199"}}], route="chat")
+        assert model.generate(HELLO, mw.reasoning(PHONE)).text == "<think>Let me see.</think>555-0199"
+
+    def test_a_thought_outside_the_grammar_does_not_use_up_the_budget(self, serve):
+        thought = {"delta": {"reasoning": "Hmm"}}
+        model, requests = serve([thought, {"finish_reason": "length"}], [thought, "555-0199"], route="chat")
+        assert model.generate(HELLO, PHONE, max_tokens=12).text == "555-0199"
+        assert [request.get("max_tokens") for request in requests] == [12, None]
+
+
+def test_a_control_token_in_the_stream_is_that_token(serve):
+    vocabulary = mw.Vocabulary.from_file(assets.mistral_file("tekken_240718.json"))
+    grammar = mw.tool_calls([{"name": "wait"}], format="mistral")
+    model, requests = serve(["[TOOL_CALLS]", '[{"name": "wait", "arguments": {}}]'], tokenizer=vocabulary)
+    result = model.generate("Go", grammar)
+    assert [call.name for call in mw.parse_tool_calls(grammar, result).calls] == ["wait"]
+    assert (requests[0]["skip_special_tokens"], requests[0]["preserved_tokens"]) == (False, ["[TOOL_CALLS]"])
+
+
+def test_no_escape_runs_into_the_text_after_it(serve):
+    model, requests = serve(['"bye'], ['"bye\\x22'])
+    model.generate("", mw.select(['"bye', "no"]))
+    model.generate("", mw.Grammar.gbnf(r'root ::= "\x22bye\\x22"'))
+    sent = [request["ebnf"] for request in requests]
+    assert sent == [r'root ::= "\u0022bye" | "no"', r'root ::= "\u0022bye\\x22"']
+
+
+def test_characters_that_no_token_holds_whole(serve):
+    model, _ = serve(*[["No."]] * 9, send_constraint=False)
+    assert re.fullmatch("(𠜎語|🦀é){2}", model.generate("", mw.Grammar.regex("(𠜎語|🦀é){2}")).text)
+
+
+def test_sampling_options_are_sent_only_if_they_were_given(serve):
+    model, requests = serve(["555-0199"], ["555-0199"])
+    model.generate("", PHONE)
+    model.generate("", PHONE, top_k=5, min_p=0.1, repetition_penalty=1.1)
+    assert [[each.get(name) for name in ("top_k", "min_p", "repeat_penalty")] for each in requests] == [
+        [None] * 3,
+        [5, 0.1, 1.1],
+    ]
+
+
+def test_many_prompts_and_the_budget(serve):
+    model, _ = serve(["[1]"], 401, ["[2]"])
+    with pytest.raises(mw.EndpointError) as caught:
+        model.generate_many(["a", "b", "c"], list[int], batch_size=1)
+    first, _, last = caught.value.results
+    assert (first.value, last.value, last.confidence) == ([1], [2], {})
+
+    reply = ['["one", "', *"two three four five six"]
+    with pytest.warns(mw.BudgetWarning):
+        assert serve(reply, ['"]'])[0].generate("", list[str], max_tokens=9).steered == ["/1"]
+    with pytest.raises(mw.BudgetError):
+        serve(reply)[0].generate("", list[str], max_tokens=9, on_budget="raise")

@@ -14,7 +14,7 @@ from sglang.srt.sampling.sampling_batch_info import SamplingBatchInfo
 from sglang.srt.server_args import prepare_server_args
 
 import maskwright as mw
-from maskwright._model.endpoint import constraint_fields
+from maskwright._model.constraints import constraint_fields
 from support import costly
 from support.tasks import SCHEMA, TASKS
 

@@ -18,7 +18,7 @@ from vllm.v1.engine.input_processor import InputProcessor
 
 import maskwright as mw
 from maskwright._hosts.vllm_requests import grammar_of
-from maskwright._model.endpoint import constraint_fields
+from maskwright._model.constraints import constraint_fields
 from support import costly
 from support.tasks import SCHEMA, TASKS
 

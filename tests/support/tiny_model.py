@@ -21,8 +21,9 @@ class TinyModel:
         self.network.register_forward_hook(self._after_pass, with_kwargs=True)
         self.model = mw.Model.from_transformers(self.network, tokenizer)
         self.vocabulary = mw.Vocabulary.from_transformers(tokenizer, self.network)
-        # How many tokens each forward pass was given, and all that the cache held after the last.
+        # The width and the rows of each forward pass, and all that the cache held after the last.
         self.passes = []
+        self.batch_sizes = []
         self.context = []
         self._scripts = []
 
@@ -32,10 +33,20 @@ class TinyModel:
         return self.model
 
     def _after_pass(self, network, arguments, keywords, output):
-        new = keywords["input_ids"][0].tolist()
-        self.passes.append(len(new))
+        new = keywords["input_ids"]
+        self.passes.append(new.shape[1])
+        self.batch_sizes.append(new.shape[0])
         cache = next(value for value in output.values() if isinstance(value, Cache))
-        self.context = self.context[: cache.get_seq_length() - len(new)] + new
-        fitting = [script for script in self._scripts if script[:-1][: len(self.context)] == self.context]
-        for rank, script in enumerate(fitting):
-            output.logits[0, -1, script[len(self.context)]] += 30 / (1 + rank)
+        if cache.layer_class_to_replicate is None:
+            return  # Not a cache of `Model`.
+        # The ids go into one more layer of the cache, and so share whatever becomes of the real keys.
+        ids = new[:, None, :, None]
+        held, _ = cache.update(ids, ids, network.config.num_hidden_layers)
+        mask = keywords.get("attention_mask")
+        for row, logits in enumerate(output.logits):
+            self.context = held[row].flatten()[slice(None) if mask is None else mask[row].bool()].tolist()
+            for back in range(min(len(logits), len(self.context))):
+                context = self.context[: len(self.context) - back]
+                fitting = [script for script in self._scripts if script[:-1][: len(context)] == context]
+                for rank, script in enumerate(fitting):
+                    logits[-1 - back, script[len(context)]] += 30 / (1 + rank)

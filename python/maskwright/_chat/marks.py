@@ -10,3 +10,9 @@ SPACE = "\udbfd"
 
 def without_marks(rendered: str, guard: str = "") -> str:
     return rendered.replace(CUT, "").replace(SPACE, "").replace(GUARD, guard)
+
+
+class Marked(str):
+    """Text that has its marks already, so that its other spellings stand for control tokens."""
+
+    __slots__ = ()

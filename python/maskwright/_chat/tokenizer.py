@@ -66,12 +66,20 @@ class Tokenizer:
     parse: Encode | None = None
     # The encoder of whole conversations, in a tokenizer that has that and no template.
     encode_chat: Callable[..., list[int]] | None = None
+    # A transformers tokenizer itself, which may describe the form of its replies.
+    source: Any = None
 
     @functools.cached_property
     def controls(self) -> Controls:
         return _controls.get(self.vocabulary) or _controls.setdefault(
             self.vocabulary, Controls(self.vocabulary)
         )
+
+    @functools.cached_property
+    def quotes(self) -> list[int]:
+        """The ids that begin with a double quote."""
+        vocabulary = self.vocabulary
+        return [token for token in range(len(vocabulary)) if (vocabulary[token] or b"").startswith(b'"')]
 
     @property
     def start(self) -> list[int]:
@@ -153,10 +161,11 @@ def _from_llama_cpp(llm: Any) -> Tokenizer:
 
 def _from_transformers(tokenizer: Any, model: Any) -> Tokenizer:
     result = Tokenizer(
-        Vocabulary.from_transformers(tokenizer, model),
+        Vocabulary._from_transformers(tokenizer, model, None, ends_turns=True),
         bos=tokenizer.bos_token or "",
         eos=tokenizer.eos_token or "",
         adds_bos=tokenizer.encode("a")[:1] == [tokenizer.bos_token_id],
+        source=tokenizer,
     )
     encode = functools.partial(tokenizer.encode, add_special_tokens=False)
     if hasattr(getattr(tokenizer, "tokenizer", None), "instruct_tokenizer"):

@@ -1,15 +1,23 @@
 """What each command does. Its docstring is its help, and it returns the exit status."""
 
+import contextlib
+import dataclasses
 import itertools
 import json
 import sys
 from argparse import Namespace
+from pathlib import Path
+from typing import Any
 
-from .._errors import GrammarError, LimitError, PromptError
+from .._errors import Error, GrammarError, LimitError, PromptError
+from .._model.call import Call
+from .._model.many import as_completed
 from .._model.model import load
+from .._model.options import Options
 from .._model.trace import Trace
 from .departure import explain
-from .inputs import read_argument, read_grammar, without_last_line_break
+from .inputs import names_a_type, read_argument, read_grammar, without_last_line_break
+from .jobs import ResultsFile, read_records, result_line
 from .samples import samples
 from .terminal import has_colour, report
 
@@ -43,16 +51,19 @@ def sample(arguments: Namespace) -> int:
 
 
 def generate(arguments: Namespace) -> int:
-    """Stream a model's answer under a grammar."""
+    """Stream a model's answer under a grammar, or write the answers to a file of prompts as JSONL."""
+    if arguments.prompts is not None:
+        return _generate_many(arguments)
+    if arguments.output is not None:
+        raise ValueError("--output needs --prompts")
     prompt = read_argument(arguments.prompt, arguments.grammar)
     if arguments.prompt == "-":
         prompt = without_last_line_break(prompt)
     grammar = read_grammar(arguments)
     model = load(arguments.model)
-    options = {name: getattr(arguments, name) for name in ("max_tokens", "temperature", "seed", "trace")}
     messages = [{"role": "user", "content": prompt}]
     try:
-        stream = model.stream(prompt if arguments.raw else messages, grammar, **options)
+        stream = model.stream(prompt if arguments.raw else messages, grammar, **_options(arguments))
     except PromptError as error:
         advice = "" if arguments.raw else "\n--raw continues the prompt as it is, without a chat template"
         raise PromptError(f"{error}{advice}") from None
@@ -64,6 +75,42 @@ def generate(arguments: Namespace) -> int:
         if end.value.trace is not None:
             _show_trace(end.value.trace)
     return 0
+
+
+def _generate_many(arguments: Namespace) -> int:
+    if arguments.trace:
+        raise ValueError("--trace needs one PROMPT, and not --prompts")
+    if arguments.prompts == arguments.grammar == "-":
+        raise ValueError("standard input cannot give both the grammar and the prompts")
+    records = read_records(arguments.prompts, is_raw=arguments.raw)
+    grammar = read_grammar(arguments)
+    file = None if arguments.output in (None, "-") else ResultsFile(Path(arguments.output), records)
+    finished = file.finished_lines() if file else {}
+    waiting = [record for record in records if record.line not in finished]
+    failed = steered = 0
+    with file.appending() if file else contextlib.nullcontext(sys.stdout) as out:
+        if not waiting:
+            return 0
+        call = Call(load(arguments.model)._writer, grammar, _options(arguments))
+        for index, result in as_completed(call, [record.prompt for record in waiting], arguments.batch_size):
+            if isinstance(result, Exception):
+                report("error", f"line {waiting[index].line}: {result}")
+                failed += 1
+            else:
+                print(result_line(waiting[index], result), end="", file=out, flush=True)
+                steered += result.finish_reason == "budget"
+    if steered:
+        report("warning", f'--max-tokens changed {steered} of {len(waiting)} texts; see their "steered"')
+    if failed:
+        raise Error(f"{failed} of {len(waiting)} prompts failed, and have no line in the output")
+    return 0
+
+
+def _options(arguments: Namespace) -> dict[str, Any]:
+    given = {field.name: getattr(arguments, field.name, None) for field in dataclasses.fields(Options)}
+    if arguments.describe_schema is None:
+        given["describe_schema"] = names_a_type(arguments.grammar)
+    return {name: value for name, value in given.items() if value is not None}
 
 
 def _show_trace(trace: Trace) -> None:

@@ -1,8 +1,7 @@
 """One request to an OpenAI-compatible server: for a completion, which resumes exactly, or else for a chat."""
 
-import json
 from collections.abc import Generator
-from typing import Any
+from typing import Any, NamedTuple
 
 try:
     import openai
@@ -11,108 +10,124 @@ except ModuleNotFoundError as error:
         "Model.from_openai needs openai: pip install 'maskwright[openai]'", name=error.name
     ) from error
 
-from .._grammars import nodes
-from .._grammars.grammar import Grammar, node_of
-from .._grammars.json_schema import JsonSchema
+from .._errors import PromptError, warn
+from .constraints import Fields
+from .options import Options
 from .prompt import Prompt
-
-Fields = dict[str, Any]
 
 # The statuses with which a server refuses a field or its value.
 _REFUSALS = (400, 422)
 _NO_ROUTE = (404, 405)
+# The reasons for which the model itself has ended a text. Any other, such as `abort`, leaves it unfinished.
+_ENDINGS = ("stop", "eos", "eos_token", "stop_sequence")
+# Variables of a template that are fields of the request.
+_CHAT_FIELDS = ("add_generation_prompt", "continue_final_message")
 
 
-class Refused(Exception):
+class Failed(Exception):
     """The request failed, after the client's own retries."""
 
 
+class NoRoute(Failed):
+    pass
+
+
+class Refused(Failed):
+    """The server did not take the request's fields."""
+
+
 class Dropped(Exception):
-    """The stream broke off."""
+    """The stream broke off. `is_reported` if the server said so itself."""
+
+    def __init__(self, message: str, *, is_reported: bool = False) -> None:
+        super().__init__(message)
+        self.is_reported = is_reported
+
+
+class Chunk(NamedTuple):
+    text: str
+    is_thought: bool
+
+
+class _Client(openai.OpenAI):
+    """The stock client sends a key, an organisation and custom headers from the environment to any server."""
+
+    def __init__(self, base_url: str, options: dict[str, Any]) -> None:
+        named = {"OpenAI-Organization": options.get("organization"), "OpenAI-Project": options.get("project")}
+        self._given_headers = {name: value for name, value in named.items() if value}
+        self._given_headers |= options.get("default_headers") or {}
+        super().__init__(base_url=base_url, **options | {"api_key": options.get("api_key") or "none"})
+
+    @property
+    def default_headers(self) -> dict[str, Any]:
+        plain = {
+            "Accept": "application/json",
+            "Content-Type": "application/json",
+            "User-Agent": self.user_agent,
+        }
+        return plain | self.auth_headers | self._given_headers
 
 
 class Endpoint:
-    def __init__(self, base_url: str, model: str, client_options: dict[str, Any]) -> None:
+    def __init__(self, base_url: str, model: str, route: str, client_options: dict[str, Any]) -> None:
         if not isinstance(base_url, str) or not base_url.startswith(("http://", "https://")):
             raise ValueError(f"base_url must begin with http:// or https://, not {base_url!r}")
-        # Without a key the client would send $OPENAI_API_KEY to whichever server this is.
-        api_key = client_options.pop("api_key", None) or "none"
-        self._client = openai.OpenAI(base_url=base_url, api_key=api_key, **client_options)
+        if route not in ("auto", "completions", "chat"):
+            raise ValueError(f'route must be "auto", "completions" or "chat", not {route!r}')
+        self.route = route
+        self._client = _Client(base_url, client_options)
         self._model = model
-        self._lacks_completions = False
 
-    def complete(
-        self, prompt: Prompt, request: Fields, constraints: list[Fields]
-    ) -> Generator[str, None, str]:
-        """Yields the text as it comes, and returns the server's reason for ending it."""
+    def complete(self, fields: Fields) -> Generator[Chunk, None, bool]:
+        """Yields the text as it comes. Returns whether the model ended it, and not the limit of tokens."""
         reason = None
-        with self._open(prompt, request, [*constraints, {}]) as stream:
+        with self._open(fields) as stream:
             try:
-                for chunk in stream:
-                    for choice in chunk.get("choices") or ():
-                        yield str(choice.get("text") or (choice.get("delta") or {}).get("content") or "")
+                for event in stream:
+                    for choice in event.get("choices") or ():
+                        delta = choice.get("delta") or {}
+                        if thought := delta.get("reasoning_content") or delta.get("reasoning"):
+                            yield Chunk(str(thought), is_thought=True)
+                        if text := choice.get("text") or delta.get("content"):
+                            yield Chunk(str(text), is_thought=False)
                         reason = choice.get("finish_reason") or reason
             except Exception as error:  # The client passes on whatever its transport or parser raises.
-                raise Dropped(f"the stream broke off: {error!r}") from error
+                is_event = type(error) is openai.APIError
+                raise Dropped(f"the stream broke off: {error!r}", is_reported=is_event) from error
+        if reason == "content_filter":
+            raise Failed("the server's content filter stopped the text")
         if reason is None:
             raise Dropped("the stream ended without a finish_reason")
-        return str(reason)
+        if reason not in (*_ENDINGS, "length"):
+            raise Dropped(f"the server gave up with the finish_reason {reason!r}", is_reported=True)
+        return bool(reason != "length")
 
-    def _open(self, prompt: Prompt, request: Fields, extras: list[Fields]) -> Any:
-        """With the first of `extras` that the server does not refuse."""
-        is_chat = self._lacks_completions and bool(prompt.messages)
-        body = {"model": self._model, "stream": True, **request, **extras[0]}
-        body |= _chat_fields(prompt) if is_chat else {"prompt": prompt.for_server()}
+    def _open(self, fields: Fields) -> Any:
+        route = "/chat/completions" if "messages" in fields else "/completions"
+        body = {"model": self._model, "stream": True, **fields}
         try:
-            route = "/chat/completions" if is_chat else "/completions"
             return self._client.post(
                 route, body=body, cast_to=object, stream=True, stream_cls=openai.Stream[object]
             )
         except openai.OpenAIError as error:
             status = getattr(error, "status_code", None)
-            if status in _NO_ROUTE and prompt.messages and not is_chat:
-                self._lacks_completions = True
-                return self._open(prompt, request, extras)
-            if status in _REFUSALS and extras[1:]:
-                return self._open(prompt, request, extras[1:])
-            raise Refused(f"the request failed: {error}") from error
+            kind = NoRoute if status in _NO_ROUTE else Refused if status in _REFUSALS else Failed
+            raise kind(f"the request failed: {error}") from error
 
 
-def _chat_fields(prompt: Prompt) -> Fields:
+def chat_fields(prompt: Prompt, options: Options) -> Fields:
     """Text that is already written goes into a last message, for the server to continue."""
+    if not prompt.messages:
+        raise PromptError('with route="chat" the prompt must be a list of messages')
+    if options.chat_template is not None:
+        warn("on the chat route the server uses its own template, and not chat_template")
     messages, begun = prompt.for_chat_server()
-    if not begun:
-        return {"messages": messages}
-    messages.append({"role": "assistant", "content": begun})
-    return {"messages": messages, "continue_final_message": True, "add_generation_prompt": False}
-
-
-def constraint_fields(grammar: Grammar) -> list[Fields]:
-    """The grammar under the names that llama.cpp, vLLM and SGLang have for it. Each ignores the others'.
-
-    Where they disagree about a name, there is a second set of fields to fall back on.
-    """
-    match nodes.uncaptured(node_of(grammar)):
-        case JsonSchema(text):
-            schema = json.loads(text)
-            form = {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
-            return [{"response_format": form, "json_schema": schema}, {"response_format": form}]
-        case nodes.Regex(pattern):
-            return [{"regex": pattern, "structured_outputs": {"regex": pattern}}]
-        case nodes.Gbnf(text):
-            return _gbnf_fields(text)
-        case nodes.Choice(parts=parts):
-            options = [_quoted(part.text) for part in parts if isinstance(part, nodes.Literal)]
-            if len(options) == len(parts):
-                return _gbnf_fields("root ::= " + " | ".join(options))
-    return []
-
-
-def _gbnf_fields(source: str) -> list[Fields]:
-    return [{"grammar": source, "ebnf": source, "structured_outputs": {"grammar": source}}]
-
-
-def _quoted(text: str) -> str:
-    return (
-        '"' + "".join(f"\\x{ord(each):02x}" if each < " " or each in '"\\' else each for each in text) + '"'
-    )
+    variables = prompt.for_chat_template(options.chat_variables or {})
+    fields: Fields = {name: variables.pop(name) for name in _CHAT_FIELDS if name in variables}
+    if fields.get("continue_final_message") and isinstance(messages[-1].get("content"), str):
+        messages[-1]["content"] += begun
+    elif begun:
+        messages.append({"role": "assistant", "content": begun})
+    if begun or fields.get("continue_final_message"):
+        fields |= {"continue_final_message": True, "add_generation_prompt": False}
+    return fields | {"messages": messages} | ({"chat_template_kwargs": variables} if variables else {})

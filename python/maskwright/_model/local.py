@@ -1,46 +1,70 @@
-"""The decoding loop, for a model whose logits are at hand."""
+"""A model in this process."""
 
-import functools
-import threading
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Generator, Iterable
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._chat.tokenizer import Tokenizer
-from .._errors import BudgetError, PromptError, reworded
-from .._grammars.grammar import as_grammar
-from .._masks.arrays import allowed_by
-from .._native import Matcher
-from .backends import Backend, shared_length
-from .draft import Draft, Task
-from .options import Logits, Options, Sampler, softmax
-from .prompt import Prompt
-from .trace import Step
+from .._native import shared_length
+from .backends import Backend
+from .batching import Batcher, Job, Need, Routine
+from .decoding import Decoding
+from .drafts import Draft
+from .options import Options
+from .output import Outcome, Output, Task
+from .prompt import Prompt, room_after
+from .sampling import log_total, softmax
+
+# New rows join once this share of a batch is free. They come together since each joining copies the cache.
+_REFILL_SHARE = 0.25
 
 
 class LocalWriter:
     def __init__(self, backend: Backend, tokenizer: Tokenizer) -> None:
         self.tokenizer = tokenizer
-        self._backend = backend
-        self._lock = threading.Lock()
+        self._context_length = backend.context_length
+        self._batcher = Batcher(backend)
 
-    def write(self, prompt: Prompt, task: Task, options: Options) -> Iterator[Draft]:
-        context = prompt.tokens()
-        room = self._room(context)
-        budget = room if task.max_tokens is None else min(task.max_tokens, room)
+    def write(self, prompt: Prompt, task: Task, options: Options) -> Generator[Output, None, None]:
+        decoding = Decoding(prompt, task, options, self._context_length)
+        job = self._batcher.start(decoding.run())
         try:
-            draft = Draft(task.grammar, self.tokenizer.vocabulary, budget)
-        except BudgetError as error:
-            if budget == task.max_tokens:
-                raise
-            raise reworded(error, f"{error} (the model's context has room for {room} more tokens)") from None
-        loop = _Loop(self, context, task, draft, options)
-        if options.token_healing and prompt.tail and not task.is_done(draft):
-            loop.heal()
-        while not task.is_done(loop.draft) and loop.advance():
-            yield loop.draft
-        yield loop.draft
+            while not job.is_done:
+                self._batcher.advance()
+                yield decoding.output
+        finally:
+            job.is_done = True
+        if job.error:
+            raise job.error
+        yield _finished(decoding, job)
+
+    def write_many(
+        self, texts: Iterable[tuple[int, Prompt, Task]], options: Options, batch_size: int
+    ) -> Generator[Outcome, None, None]:
+        waiting = iter(texts)
+        running: dict[Job, tuple[int, Decoding]] = {}
+        has_more = True
+        try:
+            while running or has_more:
+                if has_more and (free := batch_size - len(running)) >= _REFILL_SHARE * batch_size:
+                    joining = list(itertools.islice(waiting, free))
+                    has_more = len(joining) == free
+                    for number, prompt, task in joining:
+                        try:
+                            decoding = Decoding(prompt, task, options, self._context_length)
+                        except Exception as error:
+                            yield Outcome(number, error)
+                        else:
+                            running[self._batcher.start(decoding.run())] = number, decoding
+                if not all(job.is_done for job in running):
+                    self._batcher.advance()
+                for job in [job for job in running if job.is_done]:
+                    number, decoding = running.pop(job)
+                    yield Outcome(number, job.error or _finished(decoding, job))
+        finally:
+            for job in running:
+                job.is_done = True
 
     def probabilities(self, prompt: Prompt, choices: list[str]) -> list[float]:
         texts = [tuple(prompt.add_text(choice).tokens()) for choice in choices]
@@ -48,120 +72,55 @@ class LocalWriter:
         if shared == 0:
             # The choices differ in the very first token, so that too needs something to follow.
             texts, shared = [(*Prompt(self.tokenizer).tokens(), *text) for text in texts], 1
-        self._room(max(texts, key=len))
+        room_after(max(texts, key=len), self._context_length)
+        context, endings = list(texts[0][:shared]), [text[shared:] for text in texts]
 
-        @functools.cache
-        def next_token(before: tuple[int, ...]) -> dict[int, float]:
-            """The probabilities of the tokens with which some choice goes on."""
-            tokens = {text[len(before)] for text in texts if text[: len(before)] == before and text != before}
-            weights = softmax(self.logits(before)) if tokens else np.zeros(0)
-            return {token: float(weights[token]) for token in tokens}
-
-        def score(text: tuple[int, ...]) -> float:
-            factors = [next_token(text[:index])[text[index]] for index in range(shared, len(text))]
-            # A choice that begins a longer one gets only the share that does not go on into it.
-            factors.append(1 - sum(next_token(text).values()))
-            return float(np.log(np.maximum(factors, np.finfo(float).tiny)).sum())
-
-        # In order, so that choices with a common beginning share the cache.
-        scores = {text: score(text) for text in sorted(texts)}
-        return [float(weight) for weight in softmax(np.array([scores[text] for text in texts]))]
-
-    def logits(self, tokens: Sequence[int]) -> Logits:
-        with self._lock:
-            return self._backend.logits(tokens)
-
-    def _room(self, context: Sequence[int]) -> int:
-        length = self._backend.context_length
-        if len(context) >= length:
-            raise PromptError(f"the prompt has {len(context)} tokens, and the model's context only {length}")
-        return length - len(context)
-
-
-class _Loop:
-    """The model is asked only where there is a choice. It then reads all that is new in one pass."""
-
-    def __init__(
-        self, writer: LocalWriter, context: list[int], task: Task, draft: Draft, options: Options
-    ) -> None:
-        self.draft = draft
-        self._writer = writer
-        self._vocabulary = writer.tokenizer.vocabulary
-        self._context = context
-        self._task = task
-        self._options = options
-        self._sampler = Sampler(options, len(context))
-
-    def heal(self) -> None:
-        """Lets the model replace the prompt's last token with a longer one that runs into the grammar."""
-        *context, last = self._context
-        overlap = self._vocabulary.decode([last])
-        if not context or overlap.encode() != self._vocabulary[last]:
-            return
+        tree = _Tree(context, endings)
+        job = self._batcher.start(tree.score())
         try:
-            healed = Draft(self._task.grammar, self._vocabulary, self.draft.max_tokens, overlap)
-        except BudgetError:
-            return
-        within_overlap = allowed_by(Matcher(as_grammar(overlap), self._vocabulary), self._vocabulary)
-        allowed = healed.allowed(within_budget=False) & ~within_overlap
-        if not allowed.any():
-            return
-        allowed[last] = True
-        logits = self._writer.logits(context)
-        token = self._sampler.choose(logits, allowed)
-        if token != last and healed.accept(token):
-            self._context, self.draft = context, healed
-            self._record(token, "", logits, allowed, is_forced=False)
+            while not job.is_done:
+                self._batcher.advance()
+        finally:
+            job.is_done = True
+        if job.error:
+            raise job.error
+        return [
+            float(weight) for weight in softmax(np.array([tree.log_probability(each) for each in endings]))
+        ]
 
-    def advance(self) -> bool:
-        """Writes at least one token. `False` means that the text has ended."""
-        draft = self.draft
-        if self._options.fast_forward and (forced := draft.matcher.forced_tokens()):
-            for token in forced:
-                if self._task.is_done(draft):
-                    break
-                self._force(token)
-            return True
-        allowed = draft.allowed(within_budget=False)
-        if not draft.can_go_on(allowed):
-            return self._force(int(allowed.argmax()))
-        may_end = self._task.may_end(draft)
-        allowed[self._vocabulary.eos] |= may_end
-        is_only_choice = np.count_nonzero(allowed) == 1 and draft.matcher.validate([allowed.argmax()])
-        if self._options.fast_forward and is_only_choice:
-            return self._force(int(allowed.argmax()))
 
-        logits = self._logits()
-        if self._task.may_leave(draft):
-            token = self._sampler.choose(logits)
-            if not allowed[token]:
-                return False
-        else:
-            token = self._sampler.choose(logits, allowed)
-        if token not in self._vocabulary.eos and not draft.matcher.validate([token]):
-            draft.is_steered = True
-            allowed = draft.allowed(within_budget=True)
-            allowed[self._vocabulary.eos] |= may_end
-            token = self._sampler.choose(logits, allowed)
-        return self._commit(token, logits, allowed, is_forced=np.count_nonzero(allowed) == 1)
+def _finished(decoding: Decoding, job: Job) -> Output:
+    decoding.output.forward_passes = job.row.forward_passes
+    return decoding.output
 
-    def _force(self, token: int) -> bool:
-        if not self._options.trace:
-            return token not in self._vocabulary.eos and self.draft.accept(token)
-        return self._commit(token, self._logits(), self.draft.allowed(within_budget=False), is_forced=True)
 
-    def _commit(self, token: int, logits: Logits, allowed: NDArray[np.bool_], *, is_forced: bool) -> bool:
-        before = self.draft.text if self._options.trace else ""
-        goes_on = token not in self._vocabulary.eos and self.draft.accept(token)
-        self._record(token, before, logits, allowed, is_forced=is_forced)
-        return goes_on
+class _Tree:
+    """The endings of one context, with the probability of each branch."""
 
-    def _record(
-        self, token: int, before: str, logits: Logits, allowed: NDArray[np.bool_], *, is_forced: bool
-    ) -> None:
-        if self._options.trace:
-            removed = min(float(softmax(logits)[~allowed].sum()), 1.0)
-            self.draft.steps.append(Step(token, self.draft.text[len(before) :], bool(is_forced), removed))
+    def __init__(self, context: list[int], endings: list[tuple[int, ...]]) -> None:
+        self._context = context
+        self._endings = endings
+        # For each beginning of an ending: the log probability of each token with which some ending goes on.
+        self._branches: dict[tuple[int, ...], dict[int, float]] = {}
+        for ending in endings:
+            for length, token in enumerate(ending):
+                self._branches.setdefault(ending[:length], {})[token] = 0.0
 
-    def _logits(self) -> Logits:
-        return self._writer.logits(self._context + self.draft.tokens)
+    def score(self) -> Routine:
+        unscored = set(self._branches)
+        # In order, so that endings with a common beginning share the cache.
+        for ending in sorted(self._endings):
+            for start in range(len(ending)):
+                if ending[:start] in unscored:
+                    rows = yield Need([*self._context, *ending[:start]], Draft.certain(ending[start:-1]))
+                    for length, logits in enumerate(rows, start):
+                        total, branches = log_total(logits), self._branches[ending[:length]]
+                        branches |= {token: float(logits[token]) - total for token in branches}
+                        unscored.discard(ending[:length])
+
+    def log_probability(self, ending: tuple[int, ...]) -> float:
+        """An ending that begins a longer one gets only the share that does not go on into it."""
+        going_on = np.exp(list(self._branches.get(ending, {}).values())).sum()
+        factors = [self._branches[ending[:length]][token] for length, token in enumerate(ending)]
+        tiny = np.finfo(float).tiny
+        return float(np.maximum(factors, np.log(tiny)).sum() + np.log(max(1 - going_on, tiny)))

@@ -14,9 +14,9 @@ from .._grammars.grammar import Grammar, grammar_of, node_of
 from .._grammars.graph import flatten
 from .._masks.arrays import allowed_by
 from .._native import Matcher
-from .draft import Draft, Task
+from .output import Output, Task
 from .progress import Progress
-from .tools import Watcher, called_tool
+from .tool_watcher import Watcher, called_tool
 
 CallTool = Callable[[Any, Progress], Progress]
 
@@ -37,15 +37,15 @@ def run(progress: Progress, node: nodes.Node, call_tool: CallTool) -> Progress:
         case nodes.Text() if node.stops:
             # The marker stays, so EOS cannot end it.
             task = Task(_open_ended(part), _budget(progress, node), is_done=_is_complete)
-            progress, draft = progress.write(task)
-            return progress.with_text(str(draft.matcher.captures[_WHOLE]))
+            progress, output = progress.write(task)
+            return progress.with_text(str(output.matcher.captures[_WHOLE]))
         case nodes.Text():
             task = Task(part, _budget(progress, node))
         case _:
             refuse_tools(part)
             task = _closed_task(part, progress.options.budget)
-    progress, draft = progress.write(task)
-    return progress.with_draft(draft)
+    progress, output = progress.write(task)
+    return progress.with_output(output)
 
 
 def refuse_tools(grammar: Grammar) -> None:
@@ -64,12 +64,12 @@ def _closed_task(grammar: Grammar, max_tokens: int | None) -> Task:
     return Task(
         grammar,
         max_tokens,
-        may_leave=lambda draft: _is_complete(draft) and not (needs_text and not draft.data),
+        may_leave=lambda output: _is_complete(output) and not (needs_text and not output.data),
     )
 
 
-def _is_complete(draft: Draft) -> bool:
-    return draft.matcher.can_end
+def _is_complete(output: Output) -> bool:
+    return output.matcher.can_end
 
 
 def _budget(progress: Progress, spec: nodes.Text) -> int | None:
@@ -96,8 +96,8 @@ def _run_gen(progress: Progress, spec: nodes.Gen, call_tool: CallTool) -> Progre
     if spec.tools:
         progress = _run_with_tools(progress, spec, spec.tools, call_tool)
     else:
-        progress, draft = progress.write(_gen_task(spec, _budget(progress, spec)))
-        progress = progress.with_text(_body(draft, spec))
+        progress, output = progress.write(_gen_task(spec, _budget(progress, spec)))
+        progress = progress.with_text(_body(output, spec))
     if spec.name is None:
         return progress
     text = str(progress.prompt)[start:]
@@ -108,19 +108,19 @@ def _gen_task(spec: nodes.Text, budget: int | None) -> Task:
     grammar = grammar_of(dataclasses.replace(spec, name=_BODY, append=False))
     pattern = _any_text() if spec.regex is None else Grammar.regex(spec.regex)
 
-    def is_satisfied(draft: Draft) -> bool:
-        return draft.text.encode() == draft.data and pattern.matches(draft.text)
+    def is_satisfied(output: Output) -> bool:
+        return output.text.encode() == output.data and pattern.matches(output.text)
 
-    def is_at_limit(draft: Draft) -> bool:
+    def is_at_limit(output: Output) -> bool:
         limit = spec.max_tokens
-        return limit is not None and len(draft.tokens) >= limit and is_satisfied(draft)
+        return limit is not None and len(output.tokens) >= limit and is_satisfied(output)
 
     if not _has_stop(spec):
         return dataclasses.replace(_closed_task(grammar, budget), is_done=is_at_limit)
     return Task(
         _open_ended(grammar),
         budget,
-        is_done=lambda draft: _is_complete(draft) or is_at_limit(draft),
+        is_done=lambda output: _is_complete(output) or is_at_limit(output),
         may_end=is_satisfied,
     )
 
@@ -129,8 +129,8 @@ def _has_stop(spec: nodes.Text) -> bool:
     return bool(spec.stops) or spec.stop_regex is not None
 
 
-def _body(draft: Draft, spec: nodes.Text) -> str:
-    return str(draft.matcher.captures[_BODY]) if _has_stop(spec) and _is_complete(draft) else draft.text
+def _body(output: Output, spec: nodes.Text) -> str:
+    return str(output.matcher.captures[_BODY]) if _has_stop(spec) and _is_complete(output) else output.text
 
 
 def _run_with_tools(
@@ -142,32 +142,32 @@ def _run_with_tools(
     left = min(limit for limit in (spec.max_tokens, _budget(progress, spec)) if limit is not None)
     while left > 0:
         watcher = Watcher(tools)
-        progress, draft = progress.write(
+        progress, output = progress.write(
             watcher.watching(_gen_task(dataclasses.replace(spec, max_tokens=left), None))
         )
-        body, sighting = _body(draft, spec).encode(), watcher.find(draft.data)
+        body, sighting = _body(output, spec).encode(), watcher.find(output.data)
         if sighting is None or sighting.end > len(body):
             return progress.with_text(body.decode())
-        left -= _tokens_before(draft, sighting.end if sighting.is_whole else sighting.start)
+        left -= _tokens_before(output, sighting.end if sighting.is_whole else sighting.start)
         progress = progress.with_text(body[: sighting.start].decode())
         if sighting.is_whole:
             call = body[sighting.start : sighting.end].decode()
-            captures = Matcher(sighting.grammar, draft.vocabulary, prefix=call).captures
+            captures = Matcher(sighting.grammar, output.vocabulary, prefix=call).captures
             progress = progress.with_text(call).with_captures(captures)
         else:
             try:
-                progress, draft = progress.write(_closed_task(sighting.grammar, left + 1))
+                progress, output = progress.write(_closed_task(sighting.grammar, left + 1))
             except BudgetError:
                 break
-            left -= len(draft.tokens)
-            progress = progress.with_draft(draft)
+            left -= len(output.tokens)
+            progress = progress.with_output(output)
         tool, captures = called_tool(tools, progress.captures)
         progress = call_tool(tool.function, dataclasses.replace(progress, captures=captures))
     return progress
 
 
-def _tokens_before(draft: Draft, offset: int) -> int:
-    """How many of the draft's tokens begin within the first `offset` bytes of its text."""
-    lengths = (len(draft.vocabulary[token] or b"") for token in draft.tokens[:-1])
+def _tokens_before(output: Output, offset: int) -> int:
+    """How many of the output's tokens begin within the first `offset` bytes of its text."""
+    lengths = (len(output.vocabulary[token] or b"") for token in output.tokens[:-1])
     starts = itertools.accumulate(lengths, initial=0)
-    return sum(max(start - draft.overlap, 0) < offset for start in starts)
+    return sum(max(start - len(output.overlap), 0) < offset for start in starts)

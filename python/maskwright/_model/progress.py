@@ -4,8 +4,8 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
-from .draft import Draft, Task, Writer, finish
 from .options import Options
+from .output import Output, Task, Writer, finish
 from .prompt import Prompt
 from .trace import Step
 
@@ -18,10 +18,11 @@ class Progress:
     captures: dict[str, Any] = dataclasses.field(default_factory=dict)
     steps: tuple[Step, ...] = ()
 
-    def write(self, task: Task) -> tuple["Progress", Draft]:
+    def write(self, task: Task) -> tuple["Progress", Output]:
         """Has the model write, and leaves it to the caller how much of that joins the text."""
-        draft = finish(self.writer, self.prompt, task, self.options)
-        return dataclasses.replace(self, steps=(*self.steps, *draft.steps)), draft
+        output = finish(self.writer, self.prompt, task, self.options)
+        output.warn_if_steered()
+        return dataclasses.replace(self, steps=(*self.steps, *output.steps)), output
 
     def with_prompt(self, prompt: Prompt) -> "Progress":
         return dataclasses.replace(self, prompt=prompt)
@@ -29,9 +30,9 @@ class Progress:
     def with_text(self, text: str) -> "Progress":
         return self.with_prompt(self.prompt.add_text(text))
 
-    def with_draft(self, draft: Draft) -> "Progress":
-        prompt = self.prompt.add_tokens(draft.tokens, draft.overlap)
-        return self.with_prompt(prompt).with_captures(draft.matcher.captures)
+    def with_output(self, output: Output) -> "Progress":
+        prompt = self.prompt.add_tokens(output.tokens, len(output.overlap))
+        return self.with_prompt(prompt).with_captures(output.matcher.captures)
 
     def with_captures(self, captures: Mapping[str, Any]) -> "Progress":
         """A list joins the list of its name, and a text replaces what the name held."""

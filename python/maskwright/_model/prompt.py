@@ -1,13 +1,13 @@
 """What a model has been given so far."""
 
 import dataclasses
-import functools
 import operator
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sized
 from typing import Any
 
 from .._chat import conversation
-from .._chat.marks import GUARD, without_marks
+from .._chat.marks import GUARD, Marked, without_marks
+from .._chat.messages import Messages, as_text, checked
 from .._chat.tokenizer import Tokenizer
 from .._errors import PromptError, warn
 from .._grammars.grammar import checked_text
@@ -47,11 +47,16 @@ class Prompt:
             if not all(0 <= token < len(tokenizer.vocabulary) for token in tokens):
                 raise PromptError(f"the prompt has an id outside the {len(tokenizer.vocabulary)} tokens")
             return cls(tokenizer, tokens, settled_text=tokenizer.spell(tokens))
-        messages = conversation.checked(items)
-        ids, text = conversation.encode(
-            messages, options.chat_template, tokenizer, options.chat_variables or {}
-        )
-        return cls(tokenizer, tuple(ids), tuple(messages), text)
+        return cls(tokenizer).add_messages(items, options)
+
+    def add_messages(self, messages: Messages, options: Options) -> "Prompt":
+        """What has been written since the last messages becomes the assistant's, and all is rendered anew."""
+        if str(self) and not self.messages:
+            raise PromptError("messages can only begin a program, or go on with one that began with messages")
+        variables = options.chat_variables or {}
+        joined = [*self._with_reply(variables), *checked(messages)]
+        ids, text = conversation.encode(joined, options.chat_template, self.tokenizer, variables)
+        return Prompt(self.tokenizer, tuple(ids), tuple(joined), text)
 
     def add_text(self, text: str) -> "Prompt":
         if not str(self) and len(pieces := self.tokenizer.controls.split(text)) > 1 and not pieces[0]:
@@ -89,12 +94,26 @@ class Prompt:
 
     def for_chat_server(self) -> tuple[list[dict[str, Any]], str]:
         """The messages, and what follows them."""
-        interrupt = functools.partial(self.tokenizer.controls.interrupt, mark=_WORD_JOINER)
-        messages = conversation.plain_data(self.messages, interrupt)
-        return messages, without_marks(self._marked_text(), guard=_WORD_JOINER)
+        return self.for_chat_template(self.messages), without_marks(self._marked_text(), guard=_WORD_JOINER)
+
+    def for_chat_template(self, data: Any) -> Any:
+        """`data` for a server's template, in which no spelling will be taken for its control token."""
+        return conversation.guarded(data, self.tokenizer, _WORD_JOINER)
 
     def __str__(self) -> str:
         return without_marks(self.rendered + self.settled_text) + self.tail
+
+    def _with_reply(self, variables: Mapping[str, Any]) -> list[dict[str, Any]]:
+        reply = self._marked_text()
+        for token in self.tokenizer.vocabulary.eos:
+            reply = reply.removesuffix(self.tokenizer.spell([token]))
+        if not reply:
+            return list(self.messages)
+        *earlier, last = self.messages
+        if variables.get("continue_final_message"):
+            begun = self.tokenizer.controls.interrupt(as_text(last)["content"], GUARD)
+            return [*earlier, last | {"content": Marked(begun + reply)}]
+        return [*earlier, last, {"role": "assistant", "content": Marked(reply)}]
 
     def _extended(self, text: bytes) -> "Prompt":
         return dataclasses.replace(self, tail=self.tail + text.decode(errors="replace"))
@@ -107,3 +126,11 @@ class Prompt:
 
     def _marked_text(self) -> str:
         return self.settled_text + self.tokenizer.controls.interrupt(self.tail, GUARD)
+
+
+def room_after(tokens: Sized, context_length: int) -> int:
+    if len(tokens) >= context_length:
+        raise PromptError(
+            f"the prompt has {len(tokens)} tokens, and the model's context only {context_length}"
+        )
+    return context_length - len(tokens)

@@ -1,26 +1,35 @@
 """Decoding through a server, whose logits cannot be masked: its text is checked, and resumed."""
 
+import concurrent.futures
 import contextlib
-from collections.abc import Generator, Iterator
-from typing import Any
+import itertools
+import sys
+import threading
+from collections.abc import Generator, Iterable
 
 import numpy as np
 
 from .._chat.tokenizer import Tokenizer
 from .._errors import EndpointError, Error
-from .draft import Draft, Task
-from .endpoint import Dropped, Endpoint, Refused, constraint_fields
+from .constraints import Fields, constraint_fields, named_controls, thought_markers
+from .endpoint import Chunk, Dropped, Endpoint, Failed, NoRoute, Refused, chat_fields
 from .options import DEFAULT_MAX_TOKENS, Options
+from .output import Outcome, Output, Task, can_only_end
 from .prompt import Prompt
+from .transcriber import Transcriber
 
 # Requests in a row that may bring no valid text.
 _MAX_STALLS = 4
-# How many tokens are split anew together with the text that follows them.
-_RESPLIT_TOKENS = 4
 # The limits of OpenAI's API, which other servers have copied.
 _MAX_BIASES = 300
 _BIAS = 100
 _MAX_STOPS = 4
+# Options that OpenAI's API lacks, with the fields in which vLLM, SGLang and llama.cpp take them.
+_FURTHER_SAMPLING = {
+    "top_k": ["top_k"],
+    "min_p": ["min_p"],
+    "repetition_penalty": ["repetition_penalty", "repeat_penalty"],
+}
 
 
 class ServedWriter:
@@ -32,10 +41,42 @@ class ServedWriter:
         self.max_resumes = max_resumes
         self.send_constraint = send_constraint
 
-    def write(self, prompt: Prompt, task: Task, options: Options) -> Iterator[Draft]:
+    def write(self, prompt: Prompt, task: Task, options: Options) -> Generator[Output, None, None]:
         if options.trace:
             raise Error("a trace needs the model's logits, which a server does not give")
         return _Exchange(self, prompt, task, options).run()
+
+    def write_many(
+        self, texts: Iterable[tuple[int, Prompt, Task]], options: Options, batch_size: int
+    ) -> Generator[Outcome, None, None]:
+        """The server does the batching, so this only keeps that many requests open."""
+        is_unwanted = threading.Event()
+
+        def write(number: int, prompt: Prompt, task: Task) -> Outcome:
+            try:
+                with contextlib.closing(self.write(prompt, task, options)) as outputs:
+                    *_, output = itertools.takewhile(lambda _: not is_unwanted.is_set(), outputs)
+                return Outcome(number, output)
+            except Exception as error:
+                return Outcome(number, error)
+
+        waiting, threads = iter(texts), concurrent.futures.ThreadPoolExecutor(batch_size)
+        running: set[concurrent.futures.Future[Outcome]] = set()
+        try:
+            while True:
+                running |= {
+                    threads.submit(write, *each)
+                    for each in itertools.islice(waiting, batch_size - len(running))
+                }
+                if not running:
+                    return
+                done, running = concurrent.futures.wait(
+                    running, return_when=concurrent.futures.FIRST_COMPLETED
+                )
+                yield from (future.result() for future in done)
+        finally:
+            is_unwanted.set()
+            threads.shutdown(wait=False)
 
     def probabilities(self, prompt: Prompt, choices: list[str]) -> list[float]:
         raise Error("the probabilities of options need the model's logits, which a server does not give")
@@ -50,145 +91,149 @@ class _Exchange:
         self._prompt = prompt
         self._task = task
         self._options = options
-        self._draft = Draft(task.grammar, writer.tokenizer.vocabulary, task.max_tokens)
+        self._output = Output(task.grammar, writer.tokenizer.vocabulary, task.max_tokens)
+        self._output.prompt_tokens = len(prompt.tokens())
+        self._transcriber = Transcriber(self._output, self._tokenizer, task)
+        self._controls = named_controls(task.grammar, self._tokenizer.controls)
+        # The forms of the grammar that the server has not refused yet.
+        self._constraints = constraint_fields(task.grammar) if writer.send_constraint else []
+        self._is_chat = writer.endpoint.route == "chat"
+        self._thought_markers = thought_markers(task.grammar)
+        self._is_in_thought = self._thinks_apart = False
         self._requests = 0
         self._fault = ""
         self._needs_bias = False
 
-    def run(self) -> Iterator[Draft]:
-        draft = self._draft
+    def run(self) -> Generator[Output, None, None]:
+        output = self._output
         stalls = resumes = 0
         while not self._is_over():
             if resumes > self._writer.max_resumes or stalls == _MAX_STALLS:
                 cause = f"no valid text came in {self._requests} requests; in the last, {self._fault}"
-                raise EndpointError(cause, draft.text)
-            before, is_biased = draft.data, self._needs_bias
-            if (yield from self._request()):
+                raise EndpointError(cause, output.text)
+            before, is_biased = (output.size, len(output.tokens)), self._needs_bias
+            if is_biased and not self._favoured():
+                self._needs_bias = False
+                self._transcriber.write_any_character()
+            elif (yield from self._request()):
                 break
-            stalls = stalls + 1 if draft.data == before else 0
+            stalls = stalls + 1 if (output.size, len(output.tokens)) == before else 0
             # The one token that mends a fault belongs to the same resumption as the text after it.
             resumes += not is_biased or self._needs_bias
-            self._write_forced()
-        yield draft
+            self._transcriber.write_forced()
+        yield output
 
     def _is_over(self) -> bool:
-        draft = self._draft
-        if self._task.is_done(draft):
+        output = self._output
+        if self._task.is_done(output):
             return True
-        if draft.can_go_on(draft.allowed(within_budget=True)):
+        if not can_only_end(output.matcher, output.vocabulary):
             return False
-        draft.is_steered |= draft.can_go_on(draft.allowed(within_budget=False))
+        if not can_only_end(output.unlimited, output.vocabulary) and not output.steerings:
+            self._steer("")
         return True
 
-    def _request(self) -> Generator[Draft, None, bool]:
+    def _steer(self, wanted: str) -> None:
+        """The requests that follow are biased, and do not show which tokens were the model's own."""
+        self._output.steer(wanted.encode(errors="replace"), sys.maxsize, self._options)
+
+    def _request(self) -> Generator[Output, None, bool]:
         """Takes the valid part of one response. `True` means that the text is complete."""
-        draft, is_biased = self._draft, self._needs_bias
-        sends_constraint = self._writer.send_constraint and not draft.tokens and not is_biased
-        constraints = constraint_fields(self._task.grammar) if sends_constraint else []
-        prompt = self._prompt.add_tokens(draft.tokens)
-        response = self._writer.endpoint.complete(prompt, self._fields(), constraints)
+        output, is_biased = self._output, self._needs_bias
+        constraint = self._constraints[0] if self._constraints and not output.tokens and not is_biased else {}
+        response = self._writer.endpoint.complete(self._fields() | constraint)
         self._requests += 1
         self._needs_bias = False
         try:
             with contextlib.closing(response):
                 while True:
-                    rejected = self._extend(next(response))
-                    yield draft
-                    if self._task.is_done(draft):
+                    rejected = self._transcriber.extend(self._text_of(next(response)))
+                    if rejected and self._transcriber.is_over_budget(rejected):
+                        self._steer(rejected)
+                    yield output
+                    if self._task.is_done(output):
                         return True
                     if rejected:
                         self._fault, self._needs_bias = f"the grammar forbade {rejected[:40]!r}", True
-                        return self._task.may_leave(draft) or self._is_whole_answer()
+                        return self._task.may_leave(output) or self._is_whole_answer()
         except StopIteration as end:
-            if end.value == "length":
+            if not end.value:
                 self._fault = "the server reached its limit of tokens"
                 return False
             self._fault, self._needs_bias = "the server ended the text too early", True
-            return draft.matcher.can_end or self._task.may_end(draft)
-        except Dropped as error:
-            self._fault, self._needs_bias = str(error), is_biased
-            return False
-        except Refused as error:
-            raise EndpointError(str(error), draft.text) from error.__cause__
+            return output.matcher.can_end or self._task.may_end(output)
+        except (Dropped, Failed) as error:
+            self._needs_bias = is_biased
+            is_refusal = error.is_reported if isinstance(error, Dropped) else isinstance(error, Refused)
+            if constraint and is_refusal and not output.tokens:
+                del self._constraints[0]
+            elif isinstance(error, NoRoute) and self._may_turn_to_chat():
+                self._is_chat = True
+            elif isinstance(error, Dropped):
+                self._fault = str(error)
+                return False
+            else:
+                raise EndpointError(str(error), output.text) from error.__cause__
+        return (yield from self._request())
+
+    def _may_turn_to_chat(self) -> bool:
+        """For this text only. A 404 may pass, and the chat route resumes less exactly."""
+        return self._writer.endpoint.route == "auto" and not self._is_chat and bool(self._prompt.messages)
+
+    def _text_of(self, chunk: Chunk) -> str:
+        """A thought that the server sends apart gets its markers back, if the grammar has a place for it."""
+        self._thinks_apart |= chunk.is_thought
+        if self._thought_markers is None or (
+            chunk.is_thought and self._output.tokens and not self._is_in_thought
+        ):
+            return "" if chunk.is_thought else chunk.text
+        opening, closing = self._thought_markers
+        marker = "" if chunk.is_thought == self._is_in_thought else opening if chunk.is_thought else closing
+        self._is_in_thought = chunk.is_thought
+        return marker + chunk.text
 
     def _is_whole_answer(self) -> bool:
         """The model has written a sentence of the grammar, and only then left it."""
-        return self._draft.matcher.can_end and bool(self._draft.data)
+        return self._output.matcher.can_end and self._output.size > 0
 
-    def _fields(self) -> dict[str, Any]:
-        draft, options = self._draft, self._options
-        left = DEFAULT_MAX_TOKENS if draft.max_tokens is None else draft.max_tokens - len(draft.tokens)
-        names = self._tokenizer.controls.names
-        fields: dict[str, Any] = {
-            "max_tokens": max(left, 1),
-            "temperature": options.temperature,
-            "top_p": options.top_p,
-        }
-        # A server may not know that a turn marker which was added to the tokenizer ends the text.
-        if stops := [names[token] for token in draft.vocabulary.eos if token in names]:
-            fields["stop"] = stops[-_MAX_STOPS:]
+    def _fields(self) -> Fields:
+        output, options = self._output, self._options
+        prompt = self._prompt.add_tokens(output.tokens)
+        fields = chat_fields(prompt, options) if self._is_chat else {"prompt": prompt.for_server()}
+        fields |= {"temperature": options.temperature, "top_p": options.top_p}
+        for option, names in _FURTHER_SAMPLING.items():
+            if (value := getattr(options, option)) and value != getattr(Options, option):
+                fields |= dict.fromkeys(names, value)
         if options.seed is not None:
             fields["seed"] = options.seed + self._requests
+        # A server may not know that a turn marker which was added to the tokenizer ends the text.
+        names_of_eos = map(self._tokenizer.controls.names.get, output.vocabulary.eos)
+        if stops := [name for name in names_of_eos if name]:
+            fields["stop"] = stops[-_MAX_STOPS:]
+        if self._controls:
+            # Servers leave control tokens out of the text, which would turn a call of a tool into prose.
+            fields |= {"skip_special_tokens": False, "spaces_between_special_tokens": False}
+            fields["preserved_tokens"] = self._controls
         if self._needs_bias:
-            fields |= {"max_tokens": 1, "logit_bias": dict.fromkeys(map(str, self._favoured()), _BIAS)}
-        return fields
+            return fields | {"max_tokens": 1, "logit_bias": dict.fromkeys(map(str, self._favoured()), _BIAS)}
+        if self._thinks_apart and self._thought_markers is None:
+            # A thought that is no part of the text would use up the limit. The budget still ends the stream.
+            return fields
+        left = DEFAULT_MAX_TOKENS if output.max_tokens is None else output.max_tokens - len(output.tokens)
+        return fields | {"max_tokens": max(left, 1)}
 
     def _favoured(self) -> list[int]:
         """A mask for one token, as far as a request can hold one: the same prompt would fail the same way.
 
         Low ids are the frequent ones. A stream carries only whole characters.
         """
-        vocabulary = self._draft.vocabulary
-        allowed = np.flatnonzero(self._draft.allowed(within_budget=True)).tolist()
-        whole = [token for token in allowed if vocabulary.decode([token]).encode() == vocabulary[token]]
+        vocabulary, names = self._output.vocabulary, self._tokenizer.controls.names
+        allowed = np.flatnonzero(self._output.allowed(within_budget=True)).tolist()
+        whole = [
+            token
+            for token in allowed
+            if vocabulary.decode([token]).encode() == vocabulary[token] or names.get(token) in self._controls
+        ]
         # Otherwise a model that dislikes what must come next would write spaces for as long as it may.
         visible = [token for token in whole if not vocabulary.decode([token]).isspace()]
         return (visible or whole)[:_MAX_BIASES]
-
-    def _write_forced(self) -> None:
-        draft = self._draft
-        for token in draft.matcher.forced_tokens():
-            if not self._task.is_done(draft):
-                draft.accept(token)
-        while draft.tokens and draft.text.encode() != draft.data:
-            draft.rollback(1)
-
-    def _extend(self, text: str) -> str:
-        """Adds the longest valid beginning of `text`, and returns the rest."""
-        if not text or self._try(text):
-            return ""
-        for index, character in enumerate(text):
-            if self._task.is_done(self._draft):
-                break
-            if not self._try(character):
-                tokens = self._exact_tokens(character)
-                if tokens and self._draft.unlimited.validate(tokens) == len(tokens):
-                    self._draft.is_steered = True
-                return text[index:]
-        return ""
-
-    def _try(self, text: str) -> bool:
-        """Chunks need not be tokens, so the last tokens are split anew with `text` to keep the count true."""
-        draft = self._draft
-        for count in range(min(_RESPLIT_TOKENS, len(draft.tokens)), -1, -1):
-            last = draft.tokens[len(draft.tokens) - count :]
-            pieces = [draft.vocabulary[token] or b"" for token in last]
-            before = draft.vocabulary.decode(last)
-            if not all(pieces) or before.encode() != b"".join(pieces):
-                continue
-            tokens = self._exact_tokens(before + text)
-            draft.rollback(count)
-            fits = bool(tokens) and draft.matcher.validate(tokens) == len(tokens)
-            for token in tokens if fits else last:
-                draft.accept(token)
-            if fits:
-                return True
-        return False
-
-    def _exact_tokens(self, text: str) -> list[int]:
-        """Empty if the tokenizer would change the text."""
-        try:
-            tokens = self._tokenizer.encode_text(text.encode().decode())
-        except UnicodeError:
-            return []
-        return tokens if self._draft.vocabulary.decode(tokens) == text else []

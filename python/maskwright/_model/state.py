@@ -3,13 +3,14 @@
 import copy
 import dataclasses
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Unpack
 
-from .._chat.conversation import Messages
-from .._errors import GrammarError, PromptError
+from .._chat.messages import Messages
+from .._errors import GrammarError
 from .._grammars import nodes
 from .._grammars.grammar import Grammar, checked_text, grammar_of, node_of
 from . import parts
+from .options import OptionKeywords
 from .progress import Progress
 from .prompt import Prompt
 from .trace import Trace
@@ -19,7 +20,8 @@ class State:
     """The text of a program so far, and what it has captured. It is immutable, so any state can branch.
 
     `state + "text"` adds text, and `state + grammar` has the model write each top-level part in turn.
-    A list of messages may come first.
+    A program that begins with a list of messages can take more of them, and what it has written in
+    between is then the assistant's turn.
     """
 
     __module__ = "maskwright"
@@ -32,14 +34,13 @@ class State:
         progress = self._progress
         if isinstance(other, list | tuple):
             if str(self):
-                raise PromptError("messages can only begin a program, since a template needs all of them")
-            prompt = Prompt.of(other, progress.writer.tokenizer, progress.options)
-            return State(dataclasses.replace(progress, prompt=prompt))
+                return State(progress.with_prompt(progress.prompt.add_messages(other, progress.options)))
+            return State(progress.with_prompt(Prompt.of(other, progress.writer.tokenizer, progress.options)))
         for part in nodes.joined(node_of(other)):  # type: ignore[arg-type]
             progress = parts.run(progress, part, _call_tool)
         return State(progress)
 
-    def with_options(self, **options: Any) -> "State":
+    def with_options(self, **options: Unpack[OptionKeywords]) -> "State":
         """The same state, with other options for the parts that follow. They are those of `Model.generate`.
 
         `max_tokens` holds for each part.

@@ -78,11 +78,14 @@ class Table:
 
     def likely_eos(self) -> list[int]:
         """The named ids, or failing those the usual ends of a document; then the usual ends of a turn."""
-        end_of_turn = list(_END_OF_TURN)
-        if "<|return|>" in self.special:
-            end_of_turn.remove("<|end|>")  # In the harmony format it ends only one message of a turn.
         named = self.eos or [self.special[name] for name in END_OF_TEXT if name in self.special]
-        return list(dict.fromkeys(named + self.find(end_of_turn)))
+        return list(dict.fromkeys(named + self.ends_of_turn()))
+
+    def ends_of_turn(self) -> list[int]:
+        spellings = list(_END_OF_TURN)
+        if "<|return|>" in self.special:
+            spellings.remove("<|end|>")  # In the harmony format it ends only one message of a turn.
+        return self.find(spellings)
 
     def names_of_markers(self, ids: Collection[int]) -> dict[str, int]:
         """Those of `ids` that the source has as text such as `<|im_end|>`. As EOS they keep only a name."""

@@ -65,6 +65,13 @@ class Vocabulary:
 
         With `model`, the vocabulary is as wide as its logits and ends where its generation config does.
         """
+        return cls._from_transformers(tokenizer, model, eos, ends_turns=False)
+
+    @classmethod
+    def _from_transformers(
+        cls, tokenizer: Any, model: Any, eos: int | Iterable[int] | None, *, ends_turns: bool
+    ) -> Vocabulary:
+        """`ends_turns` adds the ids that end a chat turn, which a generation config may leave out."""
         from . import transformers_backends
 
         revision = transformers_backends.revision(tokenizer)
@@ -77,9 +84,13 @@ class Vocabulary:
             table = transformers_backends.read_tokenizer(tokenizer)
             if width is not None:
                 table.resize(width)
+            if ends_turns and eos_ids:
+                is_for_chat = getattr(tokenizer, "chat_template", None)
+                more = table.likely_eos() if is_for_chat else table.ends_of_turn()
+                return cls._from_table(table, _id_tuple([*eos_ids, *more]))
             return cls._from_table(table, eos_ids)
 
-        return _load_once(tokenizer, revision, (width, eos_ids), load)
+        return _load_once(tokenizer, revision, (width, eos_ids, ends_turns and bool(eos_ids)), load)
 
     @classmethod
     def from_llama_cpp(cls, llm: Any) -> Vocabulary:

@@ -130,6 +130,13 @@ impl Matcher {
     fn captures<'py>(slf: &Bound<'py, Self>) -> PyResult<Bound<'py, PyDict>> {
         captures::by_name(slf.py(), Self::hold(slf)?.inner.captures().map_err(to_python)?)
     }
+
+    /// For each capture that has closed: its name, whether it appends, and its start and end in bytes.
+    #[getter]
+    fn _capture_spans(slf: &Bound<'_, Self>) -> PyResult<Vec<(String, bool, usize, usize)>> {
+        let captures = Self::hold(slf)?.inner.captures().map_err(to_python)?.into_iter();
+        Ok(captures.map(|each| (each.name, each.append, each.span.start, each.span.end)).collect())
+    }
 }
 
 impl Matcher {

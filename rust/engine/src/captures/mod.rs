@@ -27,6 +27,8 @@ pub struct Captured {
     /// It joins a list of the name's texts, and does not replace them.
     pub append: bool,
     pub text: String,
+    /// Where it stands in the whole text, in bytes. Control tokens take none.
+    pub span: Range<usize>,
 }
 
 /// A text with the tokens that wrote it. It is read in steps: one for each byte, and one for each token
@@ -94,14 +96,17 @@ impl Input {
         eos.into_iter().for_each(|(eos, vocabulary)| self.push_token(eos, vocabulary));
         let spans = Chart::new(parser, named_tokens, &self).parse(length);
         parser.exprs().work.check()?;
+        let mut offsets = vec![0];
+        self.steps.iter().for_each(|step| offsets.push(offsets[offsets.len() - 1] + step.byte.iter().len()));
         let captured = spans.into_iter().filter_map(|(rule, steps)| {
             let (name, append) = parser.form.captures.of(rule)?;
+            let span = offsets[steps.start]..offsets[steps.end];
             let bytes = if parser.form.captures.is_spelled(name) {
                 self.spelling(steps).into()
             } else {
                 self.text(steps)
             };
-            Some(Captured { name: name.into(), append, text: String::from_utf8_lossy(&bytes).into() })
+            Some(Captured { name: name.into(), append, text: String::from_utf8_lossy(&bytes).into(), span })
         });
         Ok(captured.collect())
     }

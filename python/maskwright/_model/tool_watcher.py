@@ -11,7 +11,7 @@ from .._grammars.free_text import Tool
 from .._grammars.grammar import Grammar, as_grammar, node_of
 from .._native import Matcher
 from .._vocabularies.vocabulary import single_bytes
-from .draft import Task
+from .output import Task
 
 # Followed by a tool's index, the name of the capture that tells which tool was called.
 _CALLED = "\0tool "
@@ -52,7 +52,7 @@ class Watcher:
     def watching(self, task: Task) -> Task:
         """`task`, ended early by the first sighting."""
         return dataclasses.replace(
-            task, is_done=lambda draft: bool(self.find(draft.data)) or task.is_done(draft)
+            task, is_done=lambda output: bool(self.find(output.data)) or task.is_done(output)
         )
 
     def find(self, text: bytes) -> Sighting | None:
