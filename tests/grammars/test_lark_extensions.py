@@ -207,3 +207,21 @@ def test_a_lexer_takes_counts_and_dashes_but_no_other_extension():
     assert accepted(grammar, ["a", "aa", "aaa"]) == ["aa", "aaa"]
     with pytest.raises(mw.GrammarError, match="`%json` is llguidance's"):
         mw.Grammar.lark("start: %json {}", lexer="basic")
+
+
+def random_body(random, leaves, depth):
+    if depth == 0 or random.random() < 0.2:
+        return random.choice(leaves)
+    left, right = (random_body(random, leaves, depth - 1) for _ in range(2))
+    count = random.choice(["?", "*", "+", "{2}", "{,2}", "{2,}"])
+    return random.choice([f"{left} {right}", f"{left} {right}", f"({left} | {right})", f"({left}){count}"])
+
+
+def test_generated_grammars_put_ignored_text_where_llguidance_does(judge):
+    # The end is left out: ignored text is allowed there in more cases.
+    texts = [text for text in all_texts("ab ", 4) if not text.endswith(" ")]
+    for seed in range(60):
+        chance = random.Random(seed)
+        start, x = (random_body(chance, ['"a"', '"b"', '""', "x"], 3) for _ in range(2))
+        text = f'start: {start}\nx[capture]: {x} | "b"\n%ignore " "'
+        assert accepted(mw.Grammar.lark(text), texts) == list(judge(text, texts)), text

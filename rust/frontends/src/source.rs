@@ -186,7 +186,8 @@ impl<'a> Cursor<'a> {
         self.count()?.map_or_else(|| self.expected(what), Ok)
     }
 
-    /// A token by its spelling, `<think>`, or by ids: `<[7]>`, `<[1,5-9]>`, all but some `<[^7]>`, or any `<[*]>`.
+    /// A token by its spelling, `<think>`, or by ids: `<[7]>`, `<[1,5-9]>`, all but some `<[^7]>`, or any
+    /// `<[*]>`.
     pub fn token(&mut self) -> Result<TokenSet, Fault> {
         let opener = self.at;
         if !self.eat("<[") {

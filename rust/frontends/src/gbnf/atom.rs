@@ -66,8 +66,8 @@ impl Parser<'_, '_> {
         Ok(self.terms.add(Term::Text(class)))
     }
 
-    /// Warns of a range such as `\x4e00-\x9fff` in the class that begins at `opener`. Digits after a lone escape,
-    /// as in `[\x200-9]`, are mostly meant as members.
+    /// Warns of a range such as `\x4e00-\x9fff` in the class that begins at `opener`. Digits after a lone
+    /// escape, as in `[\x200-9]`, are mostly meant as members.
     fn check_long_escapes(&mut self, opener: usize) {
         let class = self.cursor.since(opener);
         for (offset, _) in class.match_indices("-\\x") {

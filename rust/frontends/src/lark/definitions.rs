@@ -15,7 +15,8 @@ use crate::warnings::Warnings;
 #[derive(Default)]
 pub struct Entry<'a> {
     pub name: Name<'a>,
-    /// What Lark calls it: the name, with a prefix for each file that it comes through without being imported.
+    /// What Lark calls it: the name, with a prefix for each file that it comes through without being
+    /// imported.
     pub full_name: Cow<'a, str>,
     pub parameters: Vec<&'a str>,
     /// The pattern of a built-in terminal.
@@ -167,7 +168,8 @@ impl<'a> Definitions<'a> {
         Ok(())
     }
 
-    /// Lark writes out a file's terminals when it imports the file, so those keep the old meaning of a terminal.
+    /// Lark writes out a file's terminals when it imports the file, so those keep the old meaning of a
+    /// terminal.
     fn replace(&mut self, syntax: &Syntax<'a>, entry: Entry<'a>, work: &mut Work) -> Result<(), Fault> {
         let (number, scope) = (self.number(entry.name)?, entry.name.scope);
         let entry = Entry { full_name: self.full_name(entry.name), ..entry };
@@ -217,7 +219,8 @@ impl<'a> Definitions<'a> {
         self.define(Entry { name: alias, imported, origin: Some((module, name.text)), ..Entry::default() })
     }
 
-    /// Checks all names in the grammar itself, also where no sentence reaches them, and those that they lead to.
+    /// Checks all names in the grammar itself, also where no sentence reaches them, and those that they lead
+    /// to.
     fn check(&self, syntax: &Syntax<'a>) -> Result<(), Fault> {
         let mut is_seen: Vec<_> = self.entries.iter().map(|entry| entry.name.scope == 0).collect();
         let ignored =

@@ -1,7 +1,7 @@
 //! `%import`: from the built-in terminals, and from other files.
 //!
-//! As in Lark, a file is read anew by each file that imports from it, and its names get a prefix unless they are
-//! imported. After `%import .shapes.circle`, the `radius` of shapes.lark is `shapes__radius`.
+//! As in Lark, a file is read anew by each file that imports from it, and its names get a prefix unless they
+//! are imported. After `%import .shapes.circle`, the `radius` of shapes.lark is `shapes__radius`.
 
 use super::files::File;
 use super::library::MODULES;

@@ -56,7 +56,8 @@ impl Gaps {
         Ok(Some(gaps))
     }
 
-    /// The gaps that would not swallow every text of `next`, as a comment does. With `None`, a token comes next.
+    /// The gaps that would not swallow every text of `next`, as a comment does. With `None`, a token comes
+    /// next.
     pub fn before(&mut self, next: Option<Expr>, exprs: &mut Exprs) -> Expr {
         let first = next.map(|next| exprs.first(next));
         let can_end = |going_on: &CharSet| first.as_ref().is_none_or(|first| !first.is_subset(going_on));

@@ -1,4 +1,5 @@
-//! Writes one leaf: the ignored text before it, the texts that its rivals leave it, its captures and its limit.
+//! Writes one leaf: the ignored text before it, the texts that its rivals leave it, its captures and its
+//! limit.
 
 use maskwright_grammar::{CharSet, Expr, UNBOUNDED};
 

@@ -1,10 +1,11 @@
 //! Lark's notation as llguidance extends it.
 //!
-//! A grammar that Lark could not read, because it has one of these extensions, has llguidance as its judge. So it
-//! gets llguidance's patterns, which are Rust's, and llguidance's ignored text, which stands only between terminals.
+//! A grammar that Lark could not read, because it has one of these extensions, has llguidance as its judge.
+//! So it gets llguidance's patterns, which are Rust's, and llguidance's ignored text, which stands only
+//! between terminals.
 //!
-//! `rules` turns the syntax into terms whose leaves are [`rules::Leaf`]s, and `seams` writes each leaf out as its
-//! neighbours require.
+//! `rules` turns the syntax into terms whose leaves are [`rules::Leaf`]s, and `seams` writes each leaf out as
+//! its neighbours require.
 
 mod directives;
 mod gaps;

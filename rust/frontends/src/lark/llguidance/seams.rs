@@ -1,7 +1,8 @@
 //! Writes each leaf as the seam before it requires, and copies the rules that meet different seams.
 //!
-//! Two things depend on the seam. Ignored text may stand in every one but the first. And where a lazy terminal is
-//! allowed, llguidance's lexer stops at its first match, so no other terminal that begins there can get past it:
+//! Two things depend on the seam. Ignored text may stand in every one but the first. And where a lazy
+//! terminal is allowed, llguidance's lexer stops at its first match, so no other terminal that begins there
+//! can get past it:
 //!
 //! ```text
 //! start: (head "=1>")* TEXT
@@ -125,7 +126,8 @@ impl Writer<'_, '_> {
         Ok(())
     }
 
-    /// llguidance takes ignored text at the end if more could follow. That is assumed unless the end is a leaf.
+    /// llguidance takes ignored text at the end if more could follow. That is assumed unless the end is a
+    /// leaf.
     fn sentences(&mut self, root: TermId, seam: Seam) -> Result<TermId, Fault> {
         let last = self.last_part(root);
         let is_closed = self.rules.leaves.contains_key(&last) && !self.nullable[last.index()];

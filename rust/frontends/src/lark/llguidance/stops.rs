@@ -1,7 +1,7 @@
 //! A `stop` that the next part repeats.
 //!
-//! llguidance hands a stop back once it has ended a rule. So in `name "\n"` with `name[stop="\n"]`, one newline
-//! serves both, provided that the next part cannot but begin with it.
+//! llguidance hands a stop back once it has ended a rule. So in `name "\n"` with `name[stop="\n"]`, one
+//! newline serves both, provided that the next part cannot but begin with it.
 
 use maskwright_grammar::{Builder, Expr};
 
