@@ -41,7 +41,7 @@ def measure(name: str, case: Case) -> bool:
         for _ in case.steps(VOCABULARY, lambda _: tokens):
             times.append(time.process_time())
     except mw.LimitError as error:
-        outcome = next(limit for limit in mw.set_limits() if limit in str(error))
+        outcome = error.limit
     times.append(time.process_time())
     slowest = max(map(float.__sub__, times[1:], times))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024 - before

@@ -70,7 +70,7 @@ def real_schemas(shared):
 def fewest_tokens(grammar, vocabulary):
     with pytest.raises(mw.BudgetError) as error:
         mw.Matcher(grammar, vocabulary, max_tokens=0)
-    return int(re.search(r"needs (\d+) tokens", str(error.value))[1])
+    return error.value.needed
 
 
 @pytest.mark.parametrize("notation", NOTATIONS)

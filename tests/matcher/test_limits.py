@@ -1,7 +1,9 @@
 """Absurd input works, or costs one error that names a limit."""
 
 import contextlib
+import dataclasses
 import os
+import pickle
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -46,8 +48,12 @@ def changed_limits(**changes):
         mw.set_limits(**previous)
 
 
+def passing(limit):
+    return pytest.raises(mw.LimitError, check=lambda error: error.limit == limit)
+
+
 def outcome_of(case):
-    return pytest.raises(mw.LimitError, match=case.limit) if case.limit else contextlib.nullcontext()
+    return passing(case.limit) if case.limit else contextlib.nullcontext()
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -74,7 +80,7 @@ def test_a_limit_holds_for_the_grammars_made_under_it(limit, value):
     source = 'root ::= ((("a" root "b")))?'
     earlier = mw.Grammar.gbnf(source)
     with changed_limits(**{limit: value}):
-        with pytest.raises(mw.LimitError, match=f"{limit} = {value};"):
+        with passing(limit):
             mw.Grammar.gbnf(source).matches("ab")
         assert earlier.matches("ab")
     assert mw.Grammar.gbnf(source).matches("ab")
@@ -92,11 +98,33 @@ def masks_along(make, max_tokens, masks):
 @pytest.mark.parametrize("make", INTERRUPTED)
 def test_wherever_the_work_runs_out_no_mask_is_wrong(make, max_tokens, limit):
     masks_along(make, max_tokens, expected := [])
-    for value in sorted({round(1.1**power) + start for power in range(110) for start in (0, 1000)}):
+    lengths = set()
+    for value in sorted({round(1.1**power) + start for power in range(110) for start in (0, 1000)} | {10**6}):
         masks = []
         with changed_limits(**{limit: value}), contextlib.suppress(mw.LimitError):
             masks_along(make, max_tokens, masks)
         assert masks == expected[: len(masks)], value
+        lengths.add(len(masks))
+    assert {0, len(expected)} <= lengths
+
+
+def test_given_limits_stay_with_a_grammar_and_its_compositions():
+    limits = mw.Limits(nesting=2000)
+    assert limits == pickle.loads(pickle.dumps(limits)) != mw.Limits()
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        limits.nesting = 1
+    deep = "(" * 1500 + "a" + ")" * 1500
+    with passing("nesting"):
+        mw.Grammar.regex(deep)
+    composed = pickle.loads(pickle.dumps(mw.Grammar.regex(deep, limits=limits) + "b"))
+    assert (composed.limits, composed.matches("ab")) == (limits, True)
+
+
+def test_a_composition_has_the_limits_of_its_making():
+    with changed_limits(source_size=3):
+        composed = mw.select(["long enough"])
+    with passing("source_size"):
+        composed.matches("")
 
 
 def test_a_call_of_many_steps_is_bounded_as_a_whole():
@@ -113,7 +141,7 @@ def test_a_call_of_many_steps_is_bounded_as_a_whole():
         lambda text: mw.Matcher(grammar, BYTES, prefix=text),
         lambda _: matcher.captures,
     ):
-        with pytest.raises(mw.LimitError, match="step_work"):
+        with passing("step_work"):
             call(text)
     matcher.rollback(accepted - 5)
     assert matcher.validate(b"bbbbb") == 4

@@ -1,10 +1,13 @@
 """Combinators: grammars made of other grammars, in which a `str` stands for itself."""
 
+import enum
 import functools
 import inspect
 import operator
 import threading
+import typing
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from .._errors import GrammarError, LimitError, with_facts
 from .._limits import default_limits
@@ -18,8 +21,17 @@ _MAX_COUNT = 2**32 - 2
 _WORK_PER_RULE = 160
 
 
-def select(options: Iterable[Grammar | str], name: str | None = None) -> Grammar:
-    """One of `options`. With `name`, its text is captured."""
+def select(options: Iterable[Grammar | str] | type[enum.Enum] | Any, name: str | None = None) -> Grammar:
+    """One of `options`: grammars and texts, or the values of an `Enum` or a `Literal`.
+
+    With `name`, its text is captured.
+
+    >>> mw.select(["red", "green"]).matches("red")
+    True
+    """
+    if isinstance(options, enum.EnumType) or typing.get_origin(options) is typing.Literal:
+        values = typing.get_args(options) or list(options)
+        options = [str(value.value if isinstance(value, enum.Enum) else value) for value in values]
     if isinstance(options, str | Grammar):
         raise TypeError(f"select takes a list of options, as in select([{options!r}, ...])")
     parts = tuple(map(node_of, options))

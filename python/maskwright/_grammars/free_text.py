@@ -5,6 +5,7 @@ import os
 import pickle
 import sys
 from collections.abc import Callable, Iterable
+from types import FunctionType
 from typing import Any
 
 from .._errors import GrammarError, PicklingError
@@ -108,29 +109,40 @@ def gen(
 
 
 def reasoning(
-    answer: Grammar | str,
+    answer: Any,
     *,
     open: str | None = "<think>",
     close: str = "</think>",
     max_tokens: int | None = None,
+    reserve: int | None = None,
 ) -> Grammar:
-    """Free thought between two markers, then `answer`.
+    r"""Free thought between two markers, then `answer`.
 
-    A marker is the vocabulary's control token if it has one of that spelling, and text otherwise.
+    A marker is the vocabulary's control token if it has one of that spelling, and text otherwise. Up to
+    two line feeds may follow `close`, since many models write a blank line there.
+
+    >>> mw.reasoning(mw.select(["yes", "no"])).matches("<think>Is it?</think>\n\nyes")
+    True
 
     Args:
-        answer: What follows `close`.
+        answer: What follows `close`: a grammar, a text, or a Python type or dict for `Grammar.json_schema`.
         open: The first marker, or `None` where the prompt has written it.
         close: The marker that ends the thought.
         max_tokens: How many tokens the thought may take. At the limit only `close` is allowed.
+        reserve: How many tokens of a matcher's budget the thought must leave for `close` and the answer.
+            Without it a long thought leaves room only for the shortest answer. `Model` chooses one itself.
     """
     thought = nodes.Text(
         markers=(checked_phrase(close, "close"),),
         max_tokens=_limit(max_tokens),
+        reserve=None if reserve is None else checked_count(reserve, "reserve"),
         place=_place("reasoning(...)"),
     )
     opening = () if open is None else (nodes.Marker(checked_text(open, "open")),)
-    return grammar_of(nodes.Sequence(parts=(*opening, thought, node_of(answer))))
+    if not isinstance(answer, Grammar | str | FunctionType):
+        answer = Grammar.json_schema(answer)
+    line_feeds = nodes.Repeat(0, 2, parts=(nodes.Literal("\n"),))
+    return grammar_of(nodes.Sequence(parts=(*opening, thought, line_feeds, node_of(answer))))
 
 
 def marker(spelling: str) -> Grammar:

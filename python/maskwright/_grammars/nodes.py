@@ -83,6 +83,8 @@ class Text(Node, kind="text"):
     append: bool = False
     # The user's call, for messages.
     place: str = ""
+    # How many tokens of a budget it leaves for its stop and all that follows.
+    reserve: int | None = None
 
 
 class Gen(Text, kind="gen"):

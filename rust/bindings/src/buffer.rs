@@ -1,4 +1,4 @@
-//! Lends the memory of Python arrays to Rust. This is the only module of the bindings with `unsafe`.
+//! Lends the memory of Python arrays to Rust.
 //!
 //! An export keeps its array alive and stops it from being resized. It cannot stop another thread from
 //! writing to the same row; as with NumPy's own functions, that is the caller's to avoid.

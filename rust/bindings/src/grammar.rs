@@ -23,12 +23,12 @@ impl Grammar {
         Ok(Self { compiled: gil::release(py, compile)?.map_err(to_python)? })
     }
 
-    fn matches(&self, text: &str) -> PyResult<bool> {
-        self.compiled.matches(text).map_err(to_python)
+    fn matches(&self, py: Python<'_>, text: &str) -> PyResult<bool> {
+        gil::release_if_long(py, || self.compiled.matches(text)).map_err(to_python)
     }
 
     fn captures<'py>(&self, py: Python<'py>, text: &str) -> PyResult<Bound<'py, PyDict>> {
-        captures::by_name(py, self.compiled.captures(text).map_err(to_python)?)
+        captures::by_name(py, gil::release_if_long(py, || self.compiled.captures(text)).map_err(to_python)?)
     }
 
     #[getter]

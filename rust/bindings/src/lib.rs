@@ -46,6 +46,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(batch::fill_draft_masks, module)?)?;
     module.add_function(wrap_pyfunction!(batch::fill_masks, module)?)?;
     module.add_function(wrap_pyfunction!(follower::shared_length, module)?)?;
-    gil::register_fork_hooks(module)?;
+    gil::register_hooks(module)?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))
 }

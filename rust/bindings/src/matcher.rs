@@ -9,6 +9,7 @@ use pyo3::{PyClass, intern};
 use crate::buffer::with_mask_row;
 use crate::captures;
 use crate::errors::{Raised, to_python};
+use crate::gil;
 use crate::grammar::Grammar;
 use crate::vocabulary::Vocabulary;
 
@@ -38,7 +39,8 @@ impl Matcher {
             return Err(PyValueError::new_err(format!("max_tokens cannot be {negative}")));
         }
         let max_tokens = max_tokens.map(|count| count.try_into().unwrap_or(u32::MAX));
-        let inner = compiled.matcher_with(&index.get().0, prefix, max_tokens);
+        let tokens = &index.get().0;
+        let inner = gil::release_if_long(grammar.py(), || compiled.matcher_with(tokens, prefix, max_tokens));
         Ok(Self { inner: inner.map_err(to_python)?, vocabulary: vocabulary.clone().unbind() })
     }
 
@@ -47,14 +49,16 @@ impl Matcher {
     fn fill_mask(slf: &Bound<'_, Self>, mask: &Bound<'_, PyAny>, row: isize) -> PyResult<()> {
         let matcher = &mut Self::hold(slf)?.inner;
         let words = matcher.vocabulary().mask_words();
-        with_mask_row(mask, row, words, |row| matcher.fill_mask(row))?.map_err(to_python)
+        with_mask_row(mask, row, words, |row| gil::release_if_long(slf.py(), || matcher.fill_mask(row)))?
+            .map_err(to_python)
     }
 
     /// Advance by `token`. Return `False`, and change nothing, if it is not allowed.
     fn accept(slf: &Bound<'_, Self>, token: &Bound<'_, PyAny>) -> PyResult<bool> {
         let mut matcher = Self::hold(slf)?;
         let token = matcher.token_id(token)?;
-        matcher.inner.accept(token).map_err(to_python)
+        let matcher = &mut matcher.inner;
+        gil::release_if_long(slf.py(), || matcher.accept(token)).map_err(to_python)
     }
 
     /// Return how many of `tokens` would be accepted in a row, and change nothing.
@@ -62,7 +66,8 @@ impl Matcher {
         let mut matcher = Self::hold(slf)?;
         let tokens: Vec<u32> =
             tokens.try_iter()?.map(|token| matcher.token_id(&token?)).collect::<PyResult<_>>()?;
-        matcher.inner.validate(&tokens).map_err(to_python)
+        let matcher = &mut matcher.inner;
+        gil::release_if_long(slf.py(), || matcher.validate(&tokens)).map_err(to_python)
     }
 
     /// Return the tokens that must come next, as the tokenizer itself would split them.
@@ -128,7 +133,8 @@ impl Matcher {
     /// Each reading parses the whole text again.
     #[getter]
     fn captures<'py>(slf: &Bound<'py, Self>) -> PyResult<Bound<'py, PyDict>> {
-        captures::by_name(slf.py(), Self::hold(slf)?.inner.captures().map_err(to_python)?)
+        let matcher = &mut Self::hold(slf)?.inner;
+        captures::by_name(slf.py(), gil::release_if_long(slf.py(), || matcher.captures()).map_err(to_python)?)
     }
 
     /// For each capture that has closed: its name, whether it appends, and its start and end in bytes.

@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
 use crate::errors::{VocabularyError, to_python};
-use crate::limits;
+use crate::{gil, limits};
 
 #[pyclass(frozen, module = "maskwright._native")]
 pub struct Vocabulary(pub maskwright::Vocabulary);
@@ -30,8 +30,12 @@ impl Vocabulary {
             .iter()
             .map(|(name, token)| Ok((name.clone(), id(name, token)?)))
             .collect::<PyResult<_>>()?;
-        let tokens = tokens.iter().map(|token| token.as_ref().map_or(&[][..], |bytes| bytes.as_bytes()));
-        maskwright::Vocabulary::new(tokens, &eos, special, limits::read(limits)?).map(Self).map_err(to_python)
+        let tokens: Vec<_> =
+            tokens.iter().map(|token| token.as_ref().map_or(&[][..], |bytes| bytes.as_bytes())).collect();
+        let (py, limits) = (limits.py(), limits::read(limits)?);
+        gil::release(py, || maskwright::Vocabulary::new(tokens, &eos, special, limits))
+            .map(Self)
+            .map_err(to_python)
     }
 
     #[getter]

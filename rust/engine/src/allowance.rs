@@ -1,7 +1,7 @@
 //! The limit on a call that takes many steps. Each could keep within `step_work` and all still take hours,
 //! since an ambiguous grammar needs cubic time.
 
-use maskwright_grammar::{LimitExceeded, Limits, Work};
+use maskwright_grammar::{LimitExceeded, Limits, Work, note_long_call};
 
 /// A call begins with the work of this many full steps.
 const FULL_STEPS: u64 = 3;
@@ -10,7 +10,12 @@ const BYTES_PER_FULL_STEP: u64 = 5000;
 /// Or for this many tokens. They get more, as they were accepted before and may have been steered.
 const TOKENS_PER_FULL_STEP: u64 = 100;
 
+/// A step takes some tens of nanoseconds even where it counts no work, so this many make a long call.
+const STEPS_OF_A_LONG_CALL: u64 = 1 << 14;
+
 pub struct Allowance {
+    /// The steps and their work since the call was last noted as long.
+    unnoted: u64,
     step_work: u64,
     gain: u64,
     left: u64,
@@ -26,7 +31,12 @@ impl Allowance {
     }
 
     fn new(step_work: u64, steps: u64) -> Self {
-        Self { step_work, gain: step_work.div_ceil(steps), left: step_work.saturating_mul(FULL_STEPS) }
+        Self {
+            unnoted: 0,
+            step_work,
+            gain: step_work.div_ceil(steps),
+            left: step_work.saturating_mul(FULL_STEPS),
+        }
     }
 
     /// Pays for the step that `work` has counted, and sets it up for the next.
@@ -34,6 +44,11 @@ impl Allowance {
         work.check()?;
         let limit = LimitExceeded { name: "step_work", value: self.step_work };
         self.left = self.left.saturating_add(self.gain).checked_sub(work.spent()).ok_or(limit)?;
+        self.unnoted += 1 + work.spent();
+        if self.unnoted > STEPS_OF_A_LONG_CALL {
+            self.unnoted = 0;
+            note_long_call();
+        }
         *work = Work::new(limit.name, limit.value);
         Ok(())
     }

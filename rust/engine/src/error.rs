@@ -19,6 +19,11 @@ pub enum Error {
     /// A wrong argument to a matcher.
     #[error("{0}")]
     Argument(String),
+    /// A fault of the engine: after its cache was rebuilt, it refused a token that it had accepted.
+    #[error(
+        "token {token} at index {index} was accepted once and refused on replay; this is a bug in maskwright"
+    )]
+    Diverged { index: usize, token: u32 },
     #[error(transparent)]
     Limit(#[from] LimitExceeded),
 }

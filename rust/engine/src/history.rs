@@ -1,10 +1,11 @@
 //! The tokens of one sequence with the state after each, as a list that forks share.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use crate::Vocabulary;
 use crate::ending::Ending;
 use crate::parser::{State, Text};
+use crate::session::Steered;
 
 #[derive(Clone, Debug, Default)]
 pub struct Position {
@@ -51,11 +52,24 @@ pub struct History {
     start: Position,
     last: Option<Arc<Step>>,
     count: usize,
+    /// The next mask, if it needs steering and has been worked out.
+    pub steered: OnceLock<Arc<Steered>>,
 }
 
 impl History {
     pub fn new(setup: Setup, start: Position) -> Self {
-        Self { setup, start, last: None, count: 0 }
+        Self { setup, start, last: None, count: 0, steered: OnceLock::new() }
+    }
+
+    pub fn without_budget(&self) -> Self {
+        let setup = Setup { max_tokens: None, ..self.setup.clone() };
+        Self {
+            setup,
+            start: self.start.clone(),
+            last: self.last.clone(),
+            count: self.count,
+            steered: OnceLock::new(),
+        }
     }
 
     #[inline]
@@ -81,12 +95,14 @@ impl History {
     pub fn push(&mut self, token: u32, position: Position) {
         self.last = Some(Arc::new(Step { before: self.last.take(), token, position }));
         self.count += 1;
+        self.steered.take();
     }
 
     pub fn truncate(&mut self, count: usize) {
         while self.count > count {
             self.last = self.last.as_ref().and_then(|step| step.before.clone());
             self.count -= 1;
+            self.steered.take();
         }
     }
 

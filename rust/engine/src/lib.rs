@@ -29,6 +29,12 @@ pub use grammar::{Compile, Grammar};
 pub use matcher::Matcher;
 pub use vocabulary::Vocabulary;
 
+#[inline]
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    if let Ok(guard) = mutex.try_lock() {
+        return guard;
+    }
+    // Whoever holds it may be in a long call.
+    maskwright_grammar::note_long_call();
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use maskwright_grammar::note_long_call;
+
 use crate::grammar::SharedSession;
 use crate::history::{History, Setup};
 use crate::session::Session;
@@ -9,6 +11,9 @@ use crate::{Captured, Error, Grammar, Vocabulary, lock};
 
 /// More than this are reported by a later call.
 const MAX_FORCED_TOKENS: usize = 1024;
+
+/// Validating this many tokens takes about a millisecond.
+const LONG_DRAFT: usize = 1000;
 
 /// Cloning takes constant time, and the clone is independent. An error leaves a matcher as it was.
 #[derive(Clone)]
@@ -77,6 +82,9 @@ impl Matcher {
 
     /// How many of `tokens` would be accepted in a row.
     pub fn validate(&mut self, tokens: &[u32]) -> Result<usize, Error> {
+        if tokens.len() > LONG_DRAFT {
+            note_long_call();
+        }
         let start = self.history.count();
         let stop = tokens.iter().map(|&token| self.accept(token)).find(|accepted| *accepted != Ok(true));
         let accepted = self.history.count() - start;
@@ -136,9 +144,11 @@ impl Matcher {
         loop {
             let mut session = lock(&self.session);
             // A new session may be over its budget at once, and must serve for this step all the same.
-            let must_move = if has_moved { session.is_poisoned() } else { session.is_worn_out() };
+            let must_move =
+                if has_moved { session.is_poisoned() } else { session.evicts(self.history.count()) };
             if !must_move {
-                return session.metered(|session| action(session, &self.history));
+                let result = session.metered(|session| action(session, &self.history));
+                return result.inspect_err(|_| drop(self.history.steered.take()));
             }
             drop(session);
             (self.session, self.history) =

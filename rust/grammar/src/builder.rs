@@ -12,6 +12,8 @@ pub struct Builder {
     pub seeks_warnings: bool,
     /// The control tokens of the vocabulary that the form is for, if its markers spell any.
     pub control_tokens: Vec<String>,
+    /// Becomes [`Form::reserves`].
+    pub reserves: Vec<(Expr, u32)>,
     markers: Vec<String>,
     captures: Captures,
     rules: Rules,
@@ -34,6 +36,7 @@ impl Builder {
             warnings: Vec::new(),
             seeks_warnings: false,
             control_tokens: Vec::new(),
+            reserves: Vec::new(),
             markers: Vec::new(),
             captures: Captures::default(),
             rules: Rules::new(),
@@ -227,7 +230,7 @@ impl Builder {
                 });
             }
         }
-        let Self { exprs, warnings, token_sets, sources, captures, mut markers, .. } = self;
+        let Self { exprs, warnings, token_sets, sources, captures, reserves, mut markers, .. } = self;
         markers.sort_unstable();
         markers.dedup();
         productive[root.index()].then_some(Form {
@@ -237,6 +240,7 @@ impl Builder {
             warnings,
             captures,
             markers,
+            reserves,
             rules,
             sources,
         })

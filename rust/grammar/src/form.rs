@@ -101,6 +101,13 @@ pub trait RuleSource: Send {
         parameter
     }
 
+    /// Symbols that cost no less than the cheapest direct text of a rule, where those are much quicker to
+    /// name than that text is to find. A rule among them stands for its own ceiling, if it has one, and such
+    /// ceilings must not lead in a circle.
+    fn ceiling(&mut self, _parameter: u64, _out: &mut Expansion<'_>) -> Option<Vec<Symbol>> {
+        None
+    }
+
     /// Whether the `writable` characters are sure to be enough for some text of every rule.
     fn is_writable_in(&self, writable: &CharSet) -> bool;
 
@@ -220,6 +227,8 @@ pub struct Form {
     /// Texts in which the spelling of a control token stands for that token. A vocabulary that has such a
     /// token needs a form of its own.
     pub markers: Vec<String>,
+    /// Terminals that may go on only while a budget has this many tokens left for what follows them.
+    pub reserves: Vec<(Expr, u32)>,
     pub(crate) rules: Rules,
     pub(crate) sources: Vec<Box<dyn RuleSource>>,
 }
@@ -305,6 +314,13 @@ impl Form {
             }
             entry => entry.alternatives.unwrap_or_default(),
         }
+    }
+
+    /// See [`RuleSource::ceiling`].
+    pub fn ceiling(&mut self, rule: Rule) -> Option<Vec<Symbol>> {
+        let Demand { source, parameter } = self.rules.entries[rule.index()].demand?;
+        let mut out = Expansion { exprs: &mut self.exprs, rules: &mut self.rules, rule, source };
+        self.sources[source as usize].ceiling(parameter, &mut out)
     }
 
     /// The rule that `Recall(rule)` becomes after `text`, whose bytes come last first.

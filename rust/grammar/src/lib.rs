@@ -20,4 +20,4 @@ pub use error::GrammarError;
 pub use expr::{Alphabet, Automaton, Edge, Escapes, Expr, Exprs, Stepper, UNBOUNDED, Words};
 pub use form::{Dot, Expansion, Form, Rule, RuleSource, Slot, Symbol, TokenName, TokenSet};
 pub use pool::{Pool, Span, table};
-pub use work::{LimitExceeded, Limits, Work, interruptible, with_stack};
+pub use work::{LimitExceeded, Limits, Work, interruptible, note_long_call, on_long_call, with_stack};

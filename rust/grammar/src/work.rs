@@ -1,9 +1,15 @@
 //! Limits on what one grammar may cost, and the meter that enforces them.
 
 use std::cell::Cell;
+use std::sync::OnceLock;
 
 /// Units of work between two looks for an interruption: some tens of milliseconds.
 const POLL_INTERVAL: u64 = 1 << 20;
+
+/// A call that has done this much work, about a millisecond's, is a long one.
+const LONG_CALL: u64 = 1 << 15;
+
+static ON_LONG_CALL: OnceLock<fn()> = OnceLock::new();
 
 thread_local! {
     static IS_INTERRUPTED: Cell<Option<fn() -> bool>> = const { Cell::new(None) };
@@ -61,7 +67,7 @@ pub struct Work {
 
 impl Work {
     pub fn new(name: &'static str, value: u64) -> Self {
-        Self { spent: 0, checkpoint: value.min(POLL_INTERVAL), limit: LimitExceeded { name, value } }
+        Self { spent: 0, checkpoint: value.min(LONG_CALL), limit: LimitExceeded { name, value } }
     }
 
     /// For input that no user gives, such as JSON's own terminals.
@@ -78,6 +84,7 @@ impl Work {
 
     #[cold]
     fn pass_checkpoint(&mut self) -> bool {
+        note_long_call();
         if self.spent <= self.limit.value && IS_INTERRUPTED.get().is_some_and(|poll| poll()) {
             self.limit.value = 0;
         }
@@ -104,6 +111,20 @@ impl Work {
     #[inline]
     pub fn check(&self) -> Result<(), LimitExceeded> {
         if self.is_exhausted() { Err(self.limit) } else { Ok(()) }
+    }
+}
+
+/// Sets, once for the process, what a thread calls when its work turns out to be long. It may be called many
+/// times, and under the engine's locks. An interpreter can let its other threads run from there on.
+pub fn on_long_call(hook: fn()) {
+    ON_LONG_CALL.get_or_init(|| hook);
+}
+
+/// Says that this thread has worked, or is about to wait, for about a millisecond or more.
+#[cold]
+pub fn note_long_call() {
+    if let Some(hook) = ON_LONG_CALL.get() {
+        hook();
     }
 }
 

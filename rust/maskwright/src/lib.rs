@@ -34,6 +34,8 @@ pub use maskwright_frontends::lark::options as lark;
 pub use maskwright_frontends::regex::set_unicode_version;
 pub use maskwright_frontends::structural_tag::options as structural_tag;
 pub use maskwright_frontends::{GrammarSource, compose};
-pub use maskwright_grammar::{GrammarError, LimitExceeded, Limits, TokenName, UNBOUNDED, interruptible};
+pub use maskwright_grammar::{
+    GrammarError, LimitExceeded, Limits, TokenName, UNBOUNDED, interruptible, on_long_call,
+};
 pub use maskwright_simd as logits;
 pub use vocabulary::Vocabulary;

@@ -76,6 +76,7 @@ fn free_text(node: &Bound<'_, PyAny>) -> PyResult<FreeText> {
         markers: field!(node, "markers"),
         reserved: field!(node, "reserved"),
         max_tokens: field!(node, "max_tokens"),
+        reserve: field!(node, "reserve"),
         name: field!(node, "name"),
         append: field!(node, "append"),
         place: field!(node, "place"),

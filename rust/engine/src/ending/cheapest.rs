@@ -1,4 +1,4 @@
-//! The cheapest ending that is made of the vocabulary's letters and takes no detour unless it must.
+//! The cheapest ending that is made of characters which the vocabulary can write, and takes no detour unless it must.
 //!
 //! Each terminal is priced in tokens on its own. Tokens that span terminals can only make the whole cheaper.
 
@@ -10,6 +10,7 @@ use maskwright_grammar::{Dot, Expr, Pool, Rule, Slot, Span, Symbol, UNBOUNDED, W
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
+use super::ceiling::Ceilings;
 use super::{EndingContext, Part};
 use crate::parser::{Item, Items, Parser, ScanId, State};
 
@@ -32,9 +33,9 @@ impl Cost {
         Self { tokens, ..Self::default() }
     }
 
-    /// The tokens to keep in hand for this ending. One that passes a doubt must differ from texts that are
-    /// not known yet, which takes a little more for each value.
-    pub fn reserve(self) -> u32 {
+    /// So many tokens that the ending needs no closer look. Past a doubt its values must differ from each
+    /// other, and the first unused ones are up to a few tokens longer than the shortest.
+    pub fn ample(self) -> u32 {
         let (factor, margin) = if self.is_doubted { (3, 16) } else { (1, 0) };
         self.tokens.saturating_mul(factor).saturating_add(margin).min(UNBOUNDED - 1)
     }
@@ -79,20 +80,22 @@ pub struct Cheapest {
     /// The text is absent where it is too long to price.
     terminals: FxHashMap<Expr, Option<(Cost, Option<Span>)>>,
     texts: Pool<u8>,
+    pub(super) ceilings: Ceilings,
     goals: FxHashMap<Goal, Option<(Cost, Way)>>,
     /// The rules whose detours have been added to their ways.
     widened: FxHashSet<Rule>,
     /// The vocabulary's gaps can strand the text only inside a terminal, if at all.
     pub all_rules_end: bool,
-    /// Terminals that the vocabulary's letters cannot write.
+    /// Terminals that cannot be written in the vocabulary's writable characters.
     pub blocked: Vec<Expr>,
 }
 
 impl Cheapest {
     /// Makes room for what a typical request needs, so that its steps are not spent on growing tables.
-    pub fn reserve(&mut self) {
-        self.goals.reserve(400);
-        self.terminals.reserve(100);
+    pub fn make_room(&mut self) {
+        self.goals.reserve(112);
+        self.terminals.reserve(112);
+        self.ceilings.make_room();
     }
 
     pub fn terminal_cost(&mut self, context: &mut EndingContext, terminal: Expr) -> Option<Cost> {
@@ -123,14 +126,19 @@ impl Cheapest {
         Some((cost, Some(self.texts.push(text))))
     }
 
-    /// The cost of what must follow `scan`'s terminal.
-    pub fn cost_after(&mut self, context: &mut EndingContext, scan: ScanId) -> Option<Cost> {
-        self.best_after(context, scan).map(|best| best.0)
-    }
-
     /// The cost of going on from `item` to the end of the text.
     pub fn cost_from(&mut self, context: &mut EndingContext, item: Item) -> Option<Cost> {
         self.solve(context, Goal::Finish(item))
+    }
+
+    pub(super) fn rule_cost(&mut self, context: &mut EndingContext, rule: Rule) -> Option<Cost> {
+        self.solve(context, Goal::Rule(rule))
+    }
+
+    /// The text by which `terminal` is priced. `None` if it has none, or one too long to price.
+    pub fn terminal_text(&mut self, context: &mut EndingContext, terminal: Expr) -> Option<&[u8]> {
+        self.terminal_cost(context, terminal)?;
+        Some(&self.texts[self.terminals[&terminal]?.1?])
     }
 
     fn best_after(&mut self, context: &mut EndingContext, scan: ScanId) -> Option<(Cost, Item)> {
@@ -171,8 +179,8 @@ impl Cheapest {
         options.into_iter().min_by_key(|option| option.0)
     }
 
-    /// The ending that [`Cheapest::cost`] prices, less any EOS that closes it.
-    pub fn parts(&mut self, context: &mut EndingContext, state: &State) -> Option<Vec<Part>> {
+    /// Up to `most` parts of the ending that [`Cheapest::cost`] prices, less any EOS that closes it.
+    pub fn parts(&mut self, context: &mut EndingContext, state: &State, most: usize) -> Option<Vec<Part>> {
         let mut parts = Vec::new();
         if context.parser.can_end(state) {
             return Some(parts);
@@ -180,7 +188,7 @@ impl Cheapest {
         let (_, first, item) = self.best(context, state)?;
         let mut unwritten = vec![first];
         let mut then = Some(item);
-        loop {
+        while parts.len() < most {
             let goal = match unwritten.pop() {
                 Some(Symbol::Rule(rule) | Symbol::Recall(rule)) => Goal::Rule(rule),
                 Some(leaf) => {
@@ -189,7 +197,7 @@ impl Cheapest {
                 }
                 None => match then.take() {
                     Some(item) => Goal::Finish(item),
-                    None => return Some(parts),
+                    None => break,
                 },
             };
             let (_, way) =
@@ -199,6 +207,7 @@ impl Cheapest {
             unwritten.extend(context.parser.form.symbols(way.dot));
             unwritten[start..].reverse();
         }
+        Some(parts)
     }
 
     fn part(&self, context: &mut EndingContext, leaf: Symbol) -> Option<Part> {
@@ -315,7 +324,7 @@ impl Cheapest {
         Some(cost)
     }
 
-    fn symbol_cost(&mut self, context: &mut EndingContext, symbol: Symbol) -> Option<Cost> {
+    pub(super) fn symbol_cost(&mut self, context: &mut EndingContext, symbol: Symbol) -> Option<Cost> {
         match symbol {
             Symbol::Terminal(terminal) | Symbol::Limited { terminal, .. } => {
                 self.terminal_cost(context, terminal)
@@ -332,7 +341,7 @@ impl Cheapest {
 
     /// Roughly the memory held.
     pub fn bytes(&self) -> usize {
-        (self.terminals.len() + self.goals.len()) * 64 + self.texts.bytes()
+        (self.terminals.len() + self.goals.len()) * 64 + self.texts.bytes() + self.ceilings.bytes()
     }
 }
 

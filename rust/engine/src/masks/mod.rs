@@ -16,6 +16,8 @@ mod sweep;
 pub mod tokens;
 mod walk;
 
+use std::sync::Arc;
+
 use maskwright_grammar::{Expr, Exprs, Pool, Span, UNBOUNDED, table};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -24,8 +26,10 @@ use crate::Vocabulary;
 use crate::bytes::Bytes;
 use crate::parser::{Parser, SetId, State, Thread};
 use crate::seen::Seen;
+use crate::vocabulary::trie::Trie;
 use splits::Splits;
-use store::{Piece, Place};
+pub use store::Place;
+use store::{Answer, Piece};
 use tokens::{Tokens, allow};
 
 /// Plans do not merge the ways in which an ambiguous grammar reads one token. Past this many, a plain walk
@@ -44,7 +48,7 @@ impl Origin {
         state
             .threads
             .iter()
-            .map(|&thread| Self::Thread(Thread { used: 0, ..thread }))
+            .map(|&thread| Self::Thread(Thread { used: 0, surplus: 0, ..thread }))
             .chain(state.set.map(Self::Set))
     }
 }
@@ -54,8 +58,16 @@ struct Plan {
     sure: Span,
     /// Tokens that pass a doubt, and must be tried against the text.
     doubted: Span,
-    /// The threads in which the tokens begin or end.
-    threads: Span,
+    reaches: Span,
+}
+
+/// A thread in which some tokens end: those below `place` that stay inside its terminal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Reach {
+    pub place: Place,
+    pub thread: Thread,
+    /// The tokens have passed a doubt on their way to the thread.
+    pub is_doubted: bool,
 }
 
 pub struct Planner {
@@ -63,7 +75,7 @@ pub struct Planner {
     /// `None` where there are too many ways to read a token.
     plans: FxHashMap<Origin, Option<Plan>>,
     pieces: Pool<Piece>,
-    threads: Pool<Thread>,
+    reaches: Pool<Reach>,
 }
 
 /// A plan in the making.
@@ -71,7 +83,7 @@ pub struct Planner {
 struct PlanBuilder {
     sure: SmallVec<[Piece; 16]>,
     doubted: SmallVec<[Piece; 16]>,
-    threads: SmallVec<[Thread; 16]>,
+    reaches: SmallVec<[Reach; 16]>,
     unvisited: SmallVec<[Visit; 8]>,
     seen: Seen<(Place, SetId, bool)>,
 }
@@ -90,7 +102,7 @@ impl Planner {
             splits: Splits::new(vocabulary),
             plans: table(56),
             pieces: Pool::with_capacity(192, 0),
-            threads: Pool::with_capacity(192, 0),
+            reaches: Pool::with_capacity(128, 0),
         }
     }
 
@@ -140,14 +152,35 @@ impl Planner {
         true
     }
 
-    /// Threads from which all that `origin`'s tokens lead to can be reached within one terminal.
-    pub fn threads_reached(
+    /// Where the tokens that `origin` allows end.
+    pub fn reaches(
         &mut self,
         parser: &mut Parser,
         vocabulary: &Vocabulary,
         origin: Origin,
-    ) -> Option<&[Thread]> {
-        self.plan(parser, vocabulary, origin).map(|plan| &self.threads[plan.threads])
+    ) -> Option<&[Reach]> {
+        self.plan(parser, vocabulary, origin).map(|plan| &self.reaches[plan.reaches])
+    }
+
+    pub fn trie<'a>(&'a self, vocabulary: &'a Vocabulary, place: Place) -> &'a Arc<Trie> {
+        self.splits.store.trie(&vocabulary.prepared.store, place.trie)
+    }
+
+    /// Adds the tokens of `reach` to `mask`.
+    pub fn add_reach(
+        &mut self,
+        parser: &mut Parser,
+        vocabulary: &Vocabulary,
+        reach: Reach,
+        mask: &mut [u32],
+    ) {
+        let (inside, _) = self.split(parser, vocabulary, reach.place, reach.thread);
+        for piece in SmallVec::<[Piece; 2]>::from_slice(inside) {
+            match piece {
+                Piece::Shared(index) => self.splits.shared(vocabulary, index).add_to(mask),
+                Piece::Listed(span) => self.splits.listed(span).iter().for_each(|&token| allow(mask, token)),
+            }
+        }
     }
 
     /// An upper bound on the bytes that finish `rest`, after any token that a plan has found to end inside it.
@@ -186,18 +219,18 @@ impl Planner {
             for id in parser.set(set).scans() {
                 let scan = parser.scan(id);
                 if scan.first.overlaps(first) {
-                    let thread = Thread { rest: scan.terminal, scan: id, used: 0 };
+                    let thread = Thread::new(scan.terminal, id);
                     self.add_thread(parser, vocabulary, builder, place, thread, is_doubted);
                 }
             }
         }
-        let PlanBuilder { sure, doubted, threads, .. } = builder;
+        let PlanBuilder { sure, doubted, reaches, .. } = builder;
         sure.sort_unstable();
         sure.dedup();
         Some(Plan {
             sure: self.pieces.push(sure),
             doubted: self.pieces.push(doubted),
-            threads: self.threads.push(threads),
+            reaches: self.reaches.push(reaches),
         })
     }
 
@@ -210,6 +243,28 @@ impl Planner {
         thread: Thread,
         is_doubted: bool,
     ) {
+        let (inside, exits) = self.split(parser, vocabulary, place, thread);
+        if !inside.is_empty() || place == Place::ROOT {
+            builder.reaches.push(Reach { place, thread, is_doubted });
+        }
+        if is_doubted { &mut builder.doubted } else { &mut builder.sure }.extend_from_slice(inside);
+        for &(place, first) in exits {
+            let set = parser.after(thread.scan);
+            let is_doubted = is_doubted || parser.set(set).is_doubted;
+            if parser.set(set).first.overlaps(first) && builder.seen.insert((place, set, is_doubted)) {
+                builder.unvisited.push(Visit { place, first, set, is_doubted });
+            }
+        }
+    }
+
+    #[inline]
+    fn split<'a>(
+        &'a mut self,
+        parser: &mut Parser,
+        vocabulary: &'a Vocabulary,
+        place: Place,
+        thread: Thread,
+    ) -> Answer<'a> {
         let Thread { rest, scan, .. } = thread;
         // A terminal that ends in a loop can end at nearly any byte, and most such exits lead nowhere.
         let terminal = self.splits.terminal(vocabulary, parser.exprs(), rest);
@@ -218,22 +273,11 @@ impl Planner {
             let after = parser.after(scan);
             followers = parser.set(after).first;
         }
-        let (inside, exits) = self.splits.of(vocabulary, parser.exprs(), place, terminal, followers);
-        if !inside.is_empty() || place == Place::ROOT {
-            builder.threads.push(thread);
-        }
-        if is_doubted { &mut builder.doubted } else { &mut builder.sure }.extend_from_slice(inside);
-        for &(place, first) in exits {
-            let set = parser.after(scan);
-            let is_doubted = is_doubted || parser.set(set).is_doubted;
-            if parser.set(set).first.overlaps(first) && builder.seen.insert((place, set, is_doubted)) {
-                builder.unvisited.push(Visit { place, first, set, is_doubted });
-            }
-        }
+        self.splits.of(vocabulary, parser.exprs(), place, terminal, followers)
     }
 
     /// Roughly the memory held.
     pub fn bytes(&self) -> usize {
-        self.splits.bytes() + self.plans.len() * 64 + self.pieces.bytes() + self.threads.bytes()
+        self.splits.bytes() + self.plans.len() * 64 + self.pieces.bytes() + self.reaches.bytes()
     }
 }

@@ -22,7 +22,7 @@ pub struct Run {
 }
 
 /// How far a state survives every run.
-pub struct Reach {
+pub struct Survival {
     /// In characters. More than [`LONG`] stands for any length.
     pub length: u8,
     pub beyond: Beyond,
@@ -32,7 +32,7 @@ pub struct Reach {
     pub next_bytes: Bytes,
 }
 
-/// What becomes of runs longer than [`Reach::length`].
+/// What becomes of runs longer than [`Survival::length`].
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Beyond {
     Alive,
@@ -42,16 +42,16 @@ pub enum Beyond {
 
 impl Run {
     /// A run that holds many tokens and that `state` treats alike. Any choice is correct.
-    pub fn find(exprs: &mut Exprs, state: Expr) -> Option<(Self, Reach)> {
+    pub fn find(exprs: &mut Exprs, state: Expr) -> Option<(Self, Survival)> {
         if exprs.is_inside_character(state) {
             return None;
         }
         let state = exprs.base_and_exclusions(state).map_or(state, |(base, _)| base);
         // A search has a state for each partial match, and there is no need to visit them.
         if let Some((search, anything)) = exprs.opening_search(state) {
-            let (run, reach) = Self::find(exprs, search)?;
+            let (run, survival) = Self::find(exprs, search)?;
             let (can_end, next_bytes) = (exprs.is_nullable(anything), Bytes::first_of(exprs, anything));
-            return Some((run, Reach { can_end, next_bytes, ..reach }));
+            return Some((run, Survival { can_end, next_bytes, ..survival }));
         }
         let second = busiest_target(exprs.edges(state))?;
         let third = busiest_target(exprs.edges(second))?;
@@ -65,24 +65,27 @@ impl Run {
             rest: bytes_towards(exprs, second, |exprs, to| to == third || goes_on(exprs, to)),
         };
         let narrow = (narrow != broad).then_some(narrow);
-        std::iter::once(broad).chain(narrow).find_map(|run| run.reach(exprs, state).map(|reach| (run, reach)))
+        std::iter::once(broad)
+            .chain(narrow)
+            .find_map(|run| run.survival(exprs, state).map(|survival| (run, survival)))
     }
 
     /// `None` if runs of some length are neither all alive nor all dead.
-    fn reach(self, exprs: &mut Exprs, start: Expr) -> Option<Reach> {
-        let mut reach = Reach { length: 0, beyond: Beyond::Unknown, can_end: false, next_bytes: Bytes::NONE };
+    fn survival(self, exprs: &mut Exprs, start: Expr) -> Option<Survival> {
+        let mut survival =
+            Survival { length: 0, beyond: Beyond::Unknown, can_end: false, next_bytes: Bytes::NONE };
         let mut depths = FxHashMap::default();
         let mut level = vec![start];
         let mut has_loop = false;
         while !level.is_empty() {
-            let class = if reach.length == 0 { self.first } else { self.rest };
+            let class = if survival.length == 0 { self.first } else { self.rest };
             let mut all_go_on = true;
             let mut some_go_on = false;
             let mut next_level = Vec::new();
             for state in level {
-                if reach.length > 0 {
-                    reach.can_end |= exprs.is_nullable(state);
-                    reach.next_bytes = reach.next_bytes | Bytes::first_of(exprs, state);
+                if survival.length > 0 {
+                    survival.can_end |= exprs.is_nullable(state);
+                    survival.next_bytes = survival.next_bytes | Bytes::first_of(exprs, state);
                 }
                 let edges = exprs.edges(state);
                 all_go_on &= !class.overlaps(!sure_bytes(edges));
@@ -91,21 +94,21 @@ impl Run {
                     some_go_on = true;
                     let depth = depths.entry(edge.to).or_insert_with(|| {
                         next_level.push(edge.to);
-                        reach.length
+                        survival.length
                     });
-                    has_loop |= *depth != reach.length;
+                    has_loop |= *depth != survival.length;
                 }
             }
-            if reach.length == LONG {
-                return Some(reach);
+            if survival.length == LONG {
+                return Some(survival);
             }
             if !all_go_on || depths.len() > MAX_STATES {
-                return (!some_go_on && !has_loop).then_some(Reach { beyond: Beyond::Dead, ..reach });
+                return (!some_go_on && !has_loop).then_some(Survival { beyond: Beyond::Dead, ..survival });
             }
-            reach.length += 1;
+            survival.length += 1;
             level = next_level;
         }
-        Some(Reach { length: LONG + 1, beyond: Beyond::Alive, ..reach })
+        Some(Survival { length: LONG + 1, beyond: Beyond::Alive, ..survival })
     }
 }
 

@@ -44,6 +44,16 @@ impl Tokens {
         }
     }
 
+    pub fn contains(&self, token: u32) -> bool {
+        match self {
+            Self::Dense(words) => is_allowed(words, token),
+            Self::Sparse(words) => {
+                let found = words.binary_search_by_key(&(token >> 5), |word| word.0);
+                found.is_ok_and(|index| words[index].1 >> (token & 31) & 1 == 1)
+            }
+        }
+    }
+
     pub fn for_each(&self, mut visit: impl FnMut(u32)) {
         let mut visit_word = |index: u32, mut bits: u32| {
             while bits != 0 {
@@ -70,6 +80,11 @@ impl Cached for Tokens {
 #[inline]
 pub fn allow(mask: &mut [u32], token: u32) {
     mask[token as usize >> 5] |= 1 << (token & 31);
+}
+
+#[inline]
+pub fn forbid(mask: &mut [u32], token: u32) {
+    mask[token as usize >> 5] &= !(1 << (token & 31));
 }
 
 #[inline]

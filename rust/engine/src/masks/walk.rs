@@ -159,17 +159,17 @@ impl<'a> Walk<'a> {
     /// bytes that this accounts for.
     #[inline(never)]
     fn take_run(&mut self, visit: Visit) -> Option<Bytes> {
-        let (run, reach) = Run::find(self.exprs, visit.state)?;
-        let can_end = reach.can_end || visit.ends_here;
+        let (run, survival) = Run::find(self.exprs, visit.state)?;
+        let can_end = survival.can_end || visit.ends_here;
         let longer_runs_exit =
             visit.ending.is_some() || (can_end && self.followers.overlaps(run.first | run.rest));
-        if reach.beyond == Beyond::Dead && longer_runs_exit {
+        if survival.beyond == Beyond::Dead && longer_runs_exit {
             return None;
         }
         let vocabulary = self.vocabulary;
         let postings = Postings::of(vocabulary, visit.node);
         let breakers =
-            !run.rest & if can_end || visit.ending.is_some() { Bytes::ALL } else { reach.next_bytes };
+            !run.rest & if can_end || visit.ending.is_some() { Bytes::ALL } else { survival.next_bytes };
         let breakers = || breakers.iter().filter(|&byte| postings.count_holding(byte) > 0);
         let covered = vocabulary
             .trie
@@ -181,8 +181,8 @@ impl<'a> Walk<'a> {
         {
             return None;
         }
-        self.inside_sets.push(postings.runs(vocabulary, run, reach.length));
-        let long = (reach.beyond == Beyond::Unknown).then(|| postings.long(vocabulary));
+        self.inside_sets.push(postings.runs(vocabulary, run, survival.length));
+        let long = (survival.beyond == Beyond::Unknown).then(|| postings.long(vocabulary));
         let rest = breakers().map(|byte| postings.holding(vocabulary, byte)).chain(long);
         self.tries.extend(rest.map(|trie| (trie, Visit { node: Trie::ROOT, ..visit }, run.first)));
         Some(run.first)

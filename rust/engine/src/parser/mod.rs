@@ -78,6 +78,8 @@ pub struct Scan {
 
 pub struct Parser {
     pub form: Form,
+    /// How much of a long count a thread's terminal holds. It must be more than twice the longest token.
+    pub window: u32,
     predictions: Predictions,
     items: Pool<Item>,
     frames: Vec<Frame>,
@@ -95,6 +97,7 @@ impl Parser {
     pub fn new(form: Form) -> Self {
         Self {
             form,
+            window: 512,
             predictions: Predictions::new(),
             items: Pool::with_capacity(192, 112),
             frames: Vec::with_capacity(32),

@@ -12,6 +12,17 @@ pub struct Thread {
     pub scan: ScanId,
     /// The tokens that have begun inside it, if it has a limit.
     pub used: u32,
+    /// How many more characters it may have than `rest` says: see [`Exprs::with_window`].
+    ///
+    /// [`Exprs::with_window`]: maskwright_grammar::Exprs::with_window
+    pub surplus: u32,
+}
+
+impl Thread {
+    #[inline]
+    pub fn new(terminal: Expr, scan: ScanId) -> Self {
+        Self { rest: terminal, scan, used: 0, surplus: 0 }
+    }
 }
 
 /// All that matters of a text: the terminals that can go on, and what may begin if some have just ended.
@@ -22,6 +33,11 @@ pub struct State {
 }
 
 impl State {
+    /// The state in which `thread` alone goes on.
+    pub fn of(thread: Thread) -> Self {
+        Self { threads: SmallVec::from_slice(&[thread]), set: None }
+    }
+
     pub fn is_dead(&self) -> bool {
         self.threads.is_empty() && self.set.is_none()
     }
@@ -61,11 +77,7 @@ impl Parser {
     /// The threads of `state`, with those that its set would begin.
     pub fn all_threads(&self, state: &State) -> impl Iterator<Item = Thread> {
         let scans = state.set.into_iter().flat_map(|set| self.set(set).scans());
-        state.threads.iter().copied().chain(scans.map(|scan| Thread {
-            rest: self.scan(scan).terminal,
-            scan,
-            used: 0,
-        }))
+        state.threads.iter().copied().chain(scans.map(|scan| Thread::new(self.scan(scan).terminal, scan)))
     }
 
     /// `state` as the first byte of a token finds it: the token counts against each limit.
@@ -97,14 +109,14 @@ impl Parser {
         {
             for (id, scan) in set.scans().zip(&self.scans[set.scans.indices()]) {
                 if scan.first.contains(byte) {
-                    advance(Thread { rest: scan.terminal, scan: id, used: 0 });
+                    advance(Thread::new(scan.terminal, id));
                 }
             }
         }
         if next.threads.len() > 1 {
             self.form.exprs.work.spend(next.threads.len() / 4);
             next.threads.sort_unstable();
-            next.threads.dedup_by_key(|thread| (thread.rest, thread.scan));
+            next.threads.dedup_by_key(|thread| (thread.rest, thread.scan, thread.surplus));
         }
         next.set = match ended[..] {
             [] => None,
@@ -116,11 +128,22 @@ impl Parser {
         next
     }
 
-    /// The state after `bytes` with stand-ins for any recalls, and whether they pass a doubt.
-    pub fn preview(&mut self, state: &State, bytes: &[u8]) -> (State, bool) {
-        bytes.iter().fold((state.clone(), false), |(state, is_doubted), &byte| {
-            (self.step(&state, byte), is_doubted || self.is_doubted(&state))
-        })
+    /// The threads in which `bytes` can end, each reached through one terminal at a time, as a plan does.
+    pub fn threads_after(&mut self, state: &State, bytes: &[u8]) -> Vec<Thread> {
+        let mut threads: Vec<_> = self.all_threads(state).collect();
+        for (index, &byte) in bytes.iter().enumerate() {
+            for ended in 0..if index == 0 { 0 } else { threads.len() } {
+                if self.form.exprs.is_nullable(threads[ended].rest) {
+                    let set = Some(self.after(threads[ended].scan));
+                    threads.extend(self.all_threads(&State { set, ..State::default() }));
+                }
+            }
+            threads.iter_mut().for_each(|thread| thread.rest = self.form.exprs.step(thread.rest, byte));
+            threads.retain(|thread| thread.rest != Expr::NOTHING);
+            threads.sort_unstable();
+            threads.dedup();
+        }
+        threads
     }
 
     /// The state after `bytes`, where `before` led to `state`.
@@ -130,6 +153,12 @@ impl Parser {
             let mut next = self.step(current.as_ref().unwrap_or(state), byte);
             if next.is_dead() {
                 return next;
+            }
+            for thread in &mut next.threads {
+                if thread.surplus > 0 || index + 1 == bytes.len() {
+                    (thread.rest, thread.surplus) =
+                        self.form.exprs.with_window(thread.rest, thread.surplus, self.window);
+                }
             }
             let text = (before, &bytes[..=index]);
             next.set = next.set.map(|set| self.with_recalls(set, || text.backwards()));

@@ -1,19 +1,35 @@
 //! The quick proof that a mask needs no [steering](super::steering): a bound on what any token could call for.
 
 use maskwright_grammar::UNBOUNDED;
+use smallvec::SmallVec;
 
 use super::Session;
-use crate::ending::{Cost, EndingContext};
+use crate::ending::Cost;
 use crate::history::History;
 use crate::masks::Origin;
+use crate::parser::Thread;
 
-/// Bounds over all the tokens that one origin allows.
+/// Bounds over some tokens.
 #[derive(Clone, Copy)]
 pub struct StepBound {
     /// The tokens needed to finish after one of them. [`UNBOUNDED`] if there might be no ending.
-    reserve: u32,
+    needed: u32,
     /// The tokens that may have begun inside a limited terminal, this one too, before its limit bites.
     slack: u32,
+}
+
+impl StepBound {
+    const FREE: Self = Self { needed: 0, slack: UNBOUNDED };
+    const UNKNOWN: Self = Self { needed: UNBOUNDED, slack: 0 };
+
+    /// Whether every token fits, with `room` left after it and `used` begun inside limited terminals before it.
+    pub fn fits(self, room: Option<i64>, used: u32) -> bool {
+        self.needed < UNBOUNDED && room.is_none_or(|room| i64::from(self.needed) <= room) && used < self.slack
+    }
+
+    fn and(self, other: Self) -> Self {
+        Self { needed: self.needed.max(other.needed), slack: self.slack.min(other.slack) }
+    }
 }
 
 impl Session {
@@ -27,48 +43,58 @@ impl Session {
         }
         let state = &history.position().state;
         let used = state.threads.iter().map(|thread| thread.used).max().unwrap_or(0);
-        let room = history.room().unwrap_or(i64::MAX).min(i64::from(UNBOUNDED) - 1);
         coverage.is_none_or(|coverage| coverage.finishes_characters)
-            && Origin::of(state).all(|origin| {
-                let step_bound = self.step_bound(origin, needs_ending);
-                i64::from(step_bound.reserve) <= room && used < step_bound.slack
-            })
+            && Origin::of(state)
+                .all(|origin| self.origin_bound(origin, needs_ending).fits(history.room(), used))
     }
 
-    fn step_bound(&mut self, origin: Origin, needs_ending: bool) -> StepBound {
+    #[inline]
+    fn origin_bound(&mut self, origin: Origin, needs_ending: bool) -> StepBound {
         if let Some(&known) = self.steering.step_bounds.get(&(origin, needs_ending)) {
             return known;
         }
-        let Self { parser, vocabulary, named_tokens, steering, planner, .. } = self;
-        if steering.step_bounds.is_empty() {
-            steering.step_bounds.reserve(200);
-            steering.cheapest.reserve();
+        if self.steering.step_bounds.is_empty() {
+            // As in the parser: room for what a typical request needs.
+            self.steering.step_bounds.reserve(112);
+            self.steering.cheapest.make_room();
         }
-        let threads = planner.threads_reached(parser, vocabulary, origin);
-        let mut step_bound = StepBound { reserve: 0, slack: if threads.is_some() { UNBOUNDED } else { 0 } };
-        let context = &mut EndingContext { parser, vocabulary, named_tokens };
-        for thread in threads.unwrap_or_default().to_vec() {
-            let completion = planner.completion_bound(context.parser.exprs(), thread.rest);
-            let max_tokens = context.parser.scan(thread.scan).max_tokens;
-            if max_tokens != UNBOUNDED {
-                step_bound.slack = step_bound.slack.min(max_tokens.saturating_sub(completion));
-            }
-            if completion == UNBOUNDED {
-                step_bound.reserve = UNBOUNDED;
-            } else if needs_ending {
-                let after = steering.cheapest.cost_after(context, thread.scan);
-                let total = after.map(|after| (after + Cost::of_tokens(completion)).reserve());
-                step_bound.reserve = step_bound.reserve.max(total.unwrap_or(UNBOUNDED));
-            }
+        let bound = self.measure_origin(origin, needs_ending).unwrap_or(StepBound::UNKNOWN);
+        self.steering.step_bounds.insert((origin, needs_ending), bound);
+        bound
+    }
+
+    fn measure_origin(&mut self, origin: Origin, needs_ending: bool) -> Option<StepBound> {
+        let reaches = self.planner.reaches(&mut self.parser, &self.vocabulary, origin)?;
+        let threads: SmallVec<[Thread; 32]> = reaches.iter().map(|reach| reach.thread).collect();
+        let mut bound = StepBound::FREE;
+        for thread in threads {
+            bound = bound.and(self.apart(|session| session.thread_bound(thread, needs_ending)));
         }
         if let (Origin::Set(set), true) = (origin, needs_ending) {
+            let (mut context, steering) = self.context();
             for (_, item) in context.parser.token_scans(set).to_vec() {
-                step_bound.reserve = step_bound
-                    .reserve
-                    .max(steering.cheapest.cost_from(context, item).map_or(UNBOUNDED, Cost::reserve));
+                bound.needed = bound.needed.max(steering.cheapest.cost_from(&mut context, item)?.ample());
             }
         }
-        steering.step_bounds.insert((origin, needs_ending), step_bound);
-        step_bound
+        Some(bound)
+    }
+
+    /// The bound over the tokens that end inside `thread`.
+    pub(super) fn thread_bound(&mut self, thread: Thread, needs_ending: bool) -> StepBound {
+        let reserve = self.reserve_after(thread);
+        let completion = self.planner.completion_bound(self.parser.exprs(), thread.rest);
+        let (mut context, steering) = self.context();
+        let slack = match context.parser.scan(thread.scan).max_tokens {
+            UNBOUNDED => UNBOUNDED,
+            max_tokens => max_tokens.saturating_sub(completion),
+        };
+        let needed = match completion {
+            UNBOUNDED => UNBOUNDED,
+            _ if !needs_ending => 0,
+            _ => steering.cheapest.ceiling_after(&mut context, thread.scan).map_or(UNBOUNDED, |after| {
+                (after.max(Cost::of_tokens(reserve)) + Cost::of_tokens(completion)).ample().max(after.ample())
+            }),
+        };
+        StepBound { needed, slack }
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 use super::Session;
+use super::verdicts::Verdict;
 use crate::Error;
 use crate::ending::{Cost, Ending, Part};
 use crate::history::History;
@@ -31,13 +32,14 @@ impl Session {
         let mut state = state.clone();
         let mut parts = Vec::new();
         let mut written = Vec::new();
-        // A plan cannot be trusted past a doubt, so follow it one terminal at a time until none lies ahead.
+        // Parts cannot be trusted past a doubt, so follow them one at a time until none lies ahead.
         while self.is_doubted(&state) {
             let (mut context, steering) = self.context();
-            let part = steering.cheapest.parts(&mut context, &state)?.into_iter().next()?;
+            let part = steering.cheapest.parts(&mut context, &state, 1)?.pop()?;
             state = match &part {
                 Part::Text { bytes, .. } => {
-                    let next = self.parser.read(&state, bytes, &(text, &written[..]));
+                    let next =
+                        self.apart(|session| session.parser.read(&state, bytes, &(text, &written[..])));
                     written.extend_from_slice(bytes);
                     next
                 }
@@ -52,8 +54,13 @@ impl Session {
             return self.planned_ending(&state).map(Ending::new);
         }
         let (mut context, steering) = self.context();
-        parts.extend(steering.cheapest.parts(&mut context, &state)?);
+        parts.extend(steering.cheapest.parts(&mut context, &state, usize::MAX)?);
         Part::spell(&parts, context.vocabulary).map(|tokens| Ending::new(tokens.into()))
+    }
+
+    /// How many tokens longer the real ending of `state` is than the one with stand-ins.
+    pub(super) fn excess(&mut self, state: &State, text: &(impl Text + ?Sized)) -> Option<i64> {
+        Some(self.ending(state, text)?.len() as i64 - self.planned_ending(state)?.len() as i64)
     }
 
     /// A short ending, with stand-ins for the recalls in it.
@@ -62,10 +69,10 @@ impl Session {
             return known.clone();
         }
         let (mut context, steering) = self.context();
-        let parts = steering.cheapest.parts(&mut context, state);
+        let parts = steering.cheapest.parts(&mut context, state, usize::MAX);
         let tokens = parts.and_then(|parts| Part::spell(&parts, context.vocabulary));
         let ending: Option<Arc<[u32]>> = tokens.or_else(|| self.search_ending(state)).map(Arc::from);
-        self.steering.ending_tokens += ending.as_ref().map_or(0, |tokens| tokens.len());
+        self.steering.held_bytes += ending.as_deref().map_or(0, size_of_val);
         self.steering.endings.insert(state.clone(), ending.clone());
         ending
     }
@@ -101,7 +108,7 @@ impl Session {
         prefix: &[u8],
         max_tokens: Option<u32>,
     ) -> Result<(), Error> {
-        if !self.fits(state.clone(), None) {
+        if self.verdict(state.clone(), None) != Verdict::Fits {
             return Err(self.unwritable());
         }
         let limited: Vec<_> =
@@ -120,7 +127,7 @@ impl Session {
         }
         let Some(max_tokens) = max_tokens else { return Ok(()) };
         let cost = steering.cheapest.cost(&mut context, state);
-        if cost.is_some_and(|cost| cost.reserve() < max_tokens) {
+        if cost.is_some_and(|cost| cost.ample() < max_tokens) {
             return Ok(());
         }
         match self.ending(state, prefix).map(|ending| ending.len() + 1) {

@@ -1,8 +1,10 @@
 //! All that is worked out while one grammar runs on one vocabulary. Matchers share it.
 
 mod bounds;
+mod distinct;
 mod endings;
 mod steering;
+mod verdicts;
 
 use std::sync::Arc;
 
@@ -20,10 +22,16 @@ use crate::masks::tokens::{allow, is_allowed};
 use crate::named_tokens::NamedTokens;
 use crate::parser::{Parser, State, Text};
 use crate::{Error, Vocabulary, prefix};
-use steering::{Steer, Steering};
+pub use steering::Steered;
+use steering::Steering;
 
 /// Measuring reads every table, so it waits for some work to add up: less of it, the smaller the cache.
 const CACHE_BYTES_PER_UNMEASURED_WORK: usize = 1 << 17;
+
+/// A matcher with no more tokens than this leaves a worn-out session at once: its replay costs about one step.
+const QUICK_REPLAY: usize = 64;
+/// Longer texts stay, so as not to stall, until the session is this many times as large as its cache.
+const OVERGROWTH: usize = 8;
 
 pub struct Session {
     pub vocabulary: Arc<Vocabulary>,
@@ -47,6 +55,7 @@ impl Session {
         if let Some(coverage) = &vocabulary.coverage {
             parser.exprs().set_alphabet(coverage.alphabet.clone());
         }
+        parser.window = parser.window.max(4 * vocabulary.max_token_len);
         let has_limits = parser.form.limited_terminals().next().is_some();
         let named_tokens = NamedTokens::new(&mut parser.form, &vocabulary)?;
         parser.exprs().work = Work::new("compile_work", limits.compile_work);
@@ -80,9 +89,33 @@ impl Session {
         self.parser.form.exprs.work.is_exhausted()
     }
 
-    /// Matchers should move to a new session. Ids point all over, so nothing smaller can be evicted.
+    /// New matchers should get a new session. Ids point all over, so nothing smaller can be evicted.
     pub fn is_worn_out(&self) -> bool {
         self.is_poisoned() || self.held_bytes > self.limits.grammar_cache.max(2 * self.needed_bytes)
+    }
+
+    /// Whether a matcher that has accepted `count` tokens should replay them in a new session.
+    #[inline]
+    pub fn evicts(&self, count: usize) -> bool {
+        self.is_worn_out()
+            && (count <= QUICK_REPLAY
+                || self.is_poisoned()
+                || self.held_bytes / OVERGROWTH > self.limits.grammar_cache)
+    }
+
+    /// Runs one piece of steering on a meter of its own, so that a budget does not use up the step's work.
+    #[inline]
+    fn apart<R>(&mut self, action: impl FnOnce(&mut Self) -> R) -> R {
+        if self.is_poisoned() {
+            return action(self);
+        }
+        let step =
+            std::mem::replace(&mut self.parser.exprs().work, Work::new("step_work", self.limits.step_work));
+        let result = action(self);
+        if !self.is_poisoned() {
+            self.unmeasured_work += std::mem::replace(&mut self.parser.exprs().work, step).spent();
+        }
+        result
     }
 
     /// Runs `action` under the limit for one step.
@@ -107,7 +140,7 @@ impl Session {
         for &token in tokens {
             let position = self.metered(|session| session.advance(&history, token))?;
             allowance.pay_step(&mut self.parser.exprs().work)?;
-            history.push(token, position.unwrap_or_default());
+            history.push(token, position.ok_or(Error::Diverged { index: history.count(), token })?);
         }
         if !tokens.is_empty() {
             self.needed_bytes += self.bytes().saturating_sub(bytes_before);
@@ -144,30 +177,47 @@ impl Session {
     pub fn advance(&mut self, history: &History, token: u32) -> Option<Position> {
         let Position { state, steered, .. } = history.position();
         let mut next = Position { steered: *steered, ..Position::default() };
-        let bytes = history.vocabulary().text(token);
-        let text = (history, history.vocabulary().spelling(token));
         if history.vocabulary().eos().contains(&token) {
             next.finished = self.allows_eos(state, token, history);
-        } else if self.has_limits {
-            let after_text = self.parser.read(&self.parser.begin_token(state), bytes, history);
-            next.state = self.after_token(state, token, (!bytes.is_empty()).then_some(after_text), &text);
-            self.drop_overlong_threads(&mut next.state);
         } else {
-            let after_text = (!bytes.is_empty()).then(|| self.parser.read(state, bytes, history));
-            next.state = self.after_token(state, token, after_text, &text);
+            next.state = self.state_after(history, token);
         }
         if next.state.is_dead() && !next.finished {
             return None;
         }
         if !self.is_unsteered(history) {
+            let steered = self.steered(history);
             if !next.finished {
-                let Steer::Allow(ending) = self.steer(history, token, &next.state) else { return None };
-                next.ending = ending;
+                if !is_allowed(&steered.mask, token) {
+                    return None;
+                }
+                next.ending = self.ending_after(history, token, &next.state);
             }
-            next.steered = next.steered || history.room().is_some() && self.budget_cuts_in(history);
+            next.steered |= steered.is_cut_by_budget;
         }
-        next.can_end = self.can_end(&next.state, &text);
+        next.can_end = self.can_end(&next.state, &(history, history.vocabulary().spelling(token)));
         Some(next)
+    }
+
+    /// Where the grammar leads by `token`, which is no EOS.
+    #[inline]
+    fn state_after(&mut self, history: &History, token: u32) -> State {
+        let (state, bytes) = (&history.position().state, history.vocabulary().text(token));
+        if !self.has_limits {
+            let after_text = (!bytes.is_empty()).then(|| self.parser.read(state, bytes, history));
+            return self.after_token(
+                state,
+                token,
+                after_text,
+                &(history, history.vocabulary().spelling(token)),
+            );
+        }
+        let after_text =
+            (!bytes.is_empty()).then(|| self.parser.read(&self.parser.begin_token(state), bytes, history));
+        let mut next =
+            self.after_token(state, token, after_text, &(history, history.vocabulary().spelling(token)));
+        self.drop_overlong_threads(&mut next);
+        next
     }
 
     /// Joins where `token` leads as text with where it leads as a named token.
@@ -199,26 +249,31 @@ impl Session {
 
     pub fn fill(&mut self, history: &History, mask: &mut [u32]) {
         let Position { state, can_end, finished, .. } = history.position();
-        let vocabulary = history.vocabulary();
-        let mut doubted = Vec::new();
-        if self.is_unsteered(history)
-            && self.planner.fill(&mut self.parser, vocabulary, state, mask, &mut doubted)
-        {
-            let scans = state.set.map_or(&[][..], |set| self.parser.token_scans(set));
-            for set in scans.iter().map(|scan| scan.0).collect::<SmallVec<[_; 4]>>() {
-                self.named_tokens.add_to(set, mask, &mut self.parser.exprs().work);
-            }
-        } else {
-            self.fill_steered(history, mask, &mut doubted);
-        }
-        for token in doubted {
-            if !is_allowed(mask, token) && self.advance(history, token).is_some() {
-                allow(mask, token);
-            }
-        }
-        for &eos in vocabulary.eos() {
+        self.fill_text(history, mask);
+        for &eos in history.vocabulary().eos() {
             if *finished || *can_end && self.allows_eos(state, eos, history) {
                 allow(mask, eos);
+            }
+        }
+    }
+
+    /// Writes the text tokens and the named tokens that are allowed.
+    #[inline]
+    fn fill_text(&mut self, history: &History, mask: &mut [u32]) {
+        let state = &history.position().state;
+        let mut doubted = Vec::new();
+        if !(self.is_unsteered(history)
+            && self.planner.fill(&mut self.parser, history.vocabulary(), state, mask, &mut doubted))
+        {
+            return mask.copy_from_slice(&self.steered(history).mask);
+        }
+        let scans = state.set.map_or(&[][..], |set| self.parser.token_scans(set));
+        for set in scans.iter().map(|scan| scan.0).collect::<SmallVec<[_; 4]>>() {
+            self.named_tokens.add_to(set, mask, &mut self.parser.exprs().work);
+        }
+        for token in doubted {
+            if !is_allowed(mask, token) && !self.state_after(history, token).is_dead() {
+                allow(mask, token);
             }
         }
     }

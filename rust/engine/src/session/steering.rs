@@ -1,31 +1,40 @@
 //! Masks that are narrower than the grammar's, so that the text can always be finished.
 //!
-//! Three things can narrow a mask: gaps in the vocabulary, a terminal's limit in tokens, and the matcher's
-//! budget. A [bound](super::bounds) mostly shows that none of them bites. Where it does not, tokens are
-//! grouped by the state that they lead to, and each state is asked for an ending that fits.
+//! Three things can narrow a mask: bytes that the vocabulary lacks, a terminal's limit in tokens, and the
+//! matcher's budget. A [bound](super::bounds) mostly shows that none of them bites. Where it does not, the
+//! tokens that end in each thread are taken in [classes](Completions), and each class gets one
+//! [verdict](super::verdicts). The matcher also keeps an ending in hand, whose first token is always allowed,
+//! so no mask is empty.
 
 use std::sync::Arc;
 
-use maskwright_grammar::UNBOUNDED;
+use maskwright_grammar::{Expr, UNBOUNDED};
 use rustc_hash::FxHashMap;
 
 use super::Session;
 use super::bounds::StepBound;
-use crate::ending::{Cheapest, Cost, Ending, EndingContext, Speller};
+use super::distinct::CLOSE;
+use super::verdicts::Verdict;
+use crate::ending::{Cheapest, Completions, Ending, EndingContext, Speller};
 use crate::history::History;
-use crate::masks::Origin;
 use crate::masks::successors::Successor;
-use crate::masks::tokens::allow;
+use crate::masks::tokens::{Tokens, allow, forbid, is_allowed};
+use crate::masks::{Origin, Place, Reach};
 use crate::parser::{State, Thread};
+
+/// A token that ends a terminal can merge with what follows, which may save this many tokens of the ending.
+const SAVED_BY_A_MERGE: i64 = 1;
 
 #[derive(Default)]
 pub struct Steering {
     pub cheapest: Cheapest,
-    speller: Speller,
-    /// By origin, and by whether its reserve was asked for.
+    pub speller: Speller,
+    /// By origin, and by whether its ending was asked for.
     pub step_bounds: FxHashMap<(Origin, bool), StepBound>,
     pub endings: FxHashMap<State, Option<Arc<[u32]>>>,
-    pub ending_tokens: usize,
+    completions: FxHashMap<(Place, Expr), Arc<Completions>>,
+    /// What the endings and the completions hold.
+    pub held_bytes: usize,
 }
 
 impl Steering {
@@ -40,23 +49,29 @@ impl Steering {
 
     /// Roughly the memory held.
     pub fn bytes(&self) -> usize {
-        let tables = self.step_bounds.len() * 64 + self.endings.len() * 128 + self.ending_tokens * 4;
+        let tables = self.step_bounds.len() * 64 + self.endings.len() * 128 + self.held_bytes;
         self.cheapest.bytes() + self.speller.bytes() + tables
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Verdict {
-    Dead,
-    TooLong,
-    Fits,
+/// The mask of a step that needs steering. `accept` goes by it too, so the two always agree.
+pub struct Steered {
+    pub mask: Box<[u32]>,
+    /// The budget has taken some token out.
+    pub is_cut_by_budget: bool,
 }
 
-/// What steering says of a token that the grammar allows.
-pub enum Steer {
-    Refuse,
-    /// With an ending to keep for the next step, if there is a budget.
-    Allow(Option<Ending>),
+/// A steered mask in the making.
+pub struct Sieve {
+    pub mask: Box<[u32]>,
+    /// Tokens that are to be tried one by one.
+    pub undecided: Vec<u32>,
+}
+
+impl Sieve {
+    fn put_off(&mut self, tokens: &Tokens) {
+        tokens.for_each(|token| self.undecided.push(token));
+    }
 }
 
 impl Session {
@@ -65,121 +80,181 @@ impl Session {
         (EndingContext { parser, vocabulary, named_tokens }, steering)
     }
 
-    /// Drops the threads that cannot end within their own limit.
-    pub(super) fn drop_overlong_threads(&mut self, state: &mut State) {
-        let (mut context, steering) = self.context();
-        state.threads.retain(|thread| {
-            let max_tokens = context.parser.scan(thread.scan).max_tokens;
-            let fits = |cost: Cost| thread.used.saturating_add(cost.tokens) <= max_tokens;
-            max_tokens == UNBOUNDED
-                || steering.cheapest.terminal_cost(&mut context, thread.rest).is_some_and(fits)
-        });
-    }
-
-    /// Whether the text can be finished from `state`, with `room` tokens left before EOS.
-    pub(super) fn fits(&mut self, state: State, room: Option<i64>) -> bool {
-        self.verdict(state, room) == Verdict::Fits
-    }
-
-    fn verdict(&mut self, mut state: State, room: Option<i64>) -> Verdict {
-        self.drop_overlong_threads(&mut state);
-        if state.is_dead() {
-            return Verdict::Dead;
-        }
-        if room.is_none() && self.plainly_has_ending(&state) {
-            return Verdict::Fits;
-        }
-        let (mut context, steering) = self.context();
-        let (cost, coverage) =
-            (steering.cheapest.cost(&mut context, &state), context.vocabulary.coverage.as_ref());
-        if cost.is_none()
-            && !coverage.is_some_and(|coverage| steering.speller.can_finish(&mut context, coverage, &state))
-        {
-            return Verdict::Dead;
-        }
-        let Some(room) = room else { return Verdict::Fits };
-        let fits = match cost {
-            Some(cost) if i64::from(cost.reserve()) <= room => true,
-            Some(cost) if cost.is_doubted => false,
-            // The cost prices each terminal alone. Tokens that span them may still fit.
-            _ => self.planned_ending(&state).is_some_and(|ending| ending.len() as i64 <= room),
-        };
-        if fits { Verdict::Fits } else { Verdict::TooLong }
-    }
-
-    /// Where every rule can be written, only a terminal that has begun can strand the text.
-    fn plainly_has_ending(&mut self, state: &State) -> bool {
-        let (mut context, Steering { cheapest, .. }) = self.context();
-        let is_in_no_danger = context.vocabulary.coverage.is_none() || state.set.is_some();
-        let all_rules_end = cheapest.all_rules_end;
-        let can_end = |thread: &Thread| cheapest.terminal_cost(&mut context, thread.rest).is_some();
-        all_rules_end && (is_in_no_danger || state.threads.iter().any(can_end))
-    }
-
-    /// Writes the text tokens and named tokens that fit, and lists those to be tried one by one.
+    /// The text tokens and named tokens that may follow `history`.
     #[inline(never)]
-    pub(super) fn fill_steered(&mut self, history: &History, mask: &mut [u32], doubted: &mut Vec<u32>) {
+    pub(super) fn steered(&mut self, history: &History) -> Arc<Steered> {
+        let work_out = || {
+            let mut mask = self.fitting_tokens(history);
+            if let Some(token) = self.current_ending(history).and_then(|ending| ending.first()) {
+                allow(&mut mask, token);
+            }
+            let is_cut_by_budget = history.room().is_some() && !history.position().steered && {
+                let unbudgeted = history.without_budget();
+                let mut plain = vec![0; mask.len()];
+                self.fill_text(&unbudgeted, &mut plain);
+                plain.iter().zip(&mask).any(|(plain, kept)| plain & !kept != 0)
+            };
+            Arc::new(Steered { mask, is_cut_by_budget })
+        };
+        history.steered.get_or_init(work_out).clone()
+    }
+
+    fn fitting_tokens(&mut self, history: &History) -> Box<[u32]> {
         let (state, room) = (&history.position().state, history.room());
-        mask.fill(0);
-        for successor in self.successors_of(state).iter() {
-            if successor.is_doubted {
-                successor.tokens.for_each(|token| doubted.push(token));
-            } else if self.fits(successor.state.clone(), room) {
-                successor.tokens.add_to(mask);
-            }
-        }
-        for (set, next) in self.token_routes(state) {
-            if self.fits(next, room) {
-                self.named_tokens.add_to(set, mask, &mut self.parser.exprs().work);
-            }
-        }
-        if let Some(token) = self.current_ending(history).and_then(|ending| ending.first()) {
-            allow(mask, token);
-        }
-    }
-
-    /// Whether the budget takes any token out of the mask after `history`.
-    pub(super) fn budget_cuts_in(&mut self, history: &History) -> bool {
-        let state = &history.position().state;
-        let after_text = self.successors_of(state);
-        let after_token = self.token_routes(state).into_iter().map(|route| route.1);
-        let mut all = after_text.iter().map(|successor| successor.state.clone()).chain(after_token);
-        all.any(|next| self.verdict(next, history.room()) == Verdict::TooLong)
-    }
-
-    /// Whether the steered mask holds `token`, which leads to `next`. It must agree with `fill_steered`.
-    #[inline(never)]
-    pub(super) fn steer(&mut self, history: &History, token: u32, next: &State) -> Steer {
-        let (route, is_doubted) = self.fitting_route(history, token);
-        let Some(room) = history.room() else {
-            let is_allowed = route.is_some() || is_doubted && self.fits(next.clone(), None);
-            return if is_allowed { Steer::Allow(None) } else { Steer::Refuse };
+        let mut sieve = Sieve {
+            mask: vec![0; history.vocabulary().mask_words()].into_boxed_slice(),
+            undecided: Vec::new(),
         };
-        let own = self.ending(next, &(history, history.vocabulary().text(token)));
-        let own_fits = own.as_ref().is_some_and(|ending| ending.len() as i64 <= room);
-        if own_fits && (route.is_some() || is_doubted) {
-            return Steer::Allow(own);
+        match self.reaches_of(state).filter(|_| self.steering.cheapest.all_rules_end) {
+            Some(reaches) => {
+                for reach in reaches {
+                    self.apart(|session| session.add_fitting(history, reach, &mut sieve));
+                }
+            }
+            None => {
+                for Successor { state, is_doubted, tokens, .. } in self.successors_of(state).iter() {
+                    match self.apart(|session| session.verdict(state.clone(), room)) {
+                        Verdict::Fits if !is_doubted => tokens.add_to(&mut sieve.mask),
+                        Verdict::Fits | Verdict::Depends { .. } => sieve.put_off(tokens),
+                        Verdict::Dead | Verdict::TooLong => {}
+                    }
+                }
+            }
         }
-        // The first token of the ending in hand is always allowed, so that no mask is empty.
-        if let Some(kept) = self.current_ending(history).and_then(|ending| ending.after(token)) {
-            return Steer::Allow(if own_fits { own } else { Some(kept) });
+        let Sieve { mut mask, mut undecided } = sieve;
+        for (set, next) in self.token_routes(state) {
+            let fits = match self.verdict(next.clone(), room) {
+                Verdict::Depends { spare } => {
+                    self.excess(&next, history).is_some_and(|excess| excess <= spare)
+                }
+                verdict => verdict == Verdict::Fits,
+            };
+            if fits {
+                self.named_tokens.add_to(set, &mut mask, &mut self.parser.exprs().work);
+            }
         }
-        let Some(mut route) = route else { return Steer::Refuse };
-        self.drop_overlong_threads(&mut route);
-        let planned = self.planned_ending(&route).filter(|_| !self.is_doubted(&route));
-        Steer::Allow(planned.map(Ending::new).or(own))
+        undecided.sort_unstable();
+        undecided.dedup();
+        for token in undecided {
+            if !is_allowed(&mask, token) && self.apart(|session| session.fits_alone(history, token)) {
+                allow(&mut mask, token);
+            }
+        }
+        mask
     }
 
-    /// A state that fits and that `token` leads to, as text or as a named token; and whether its text passes
-    /// a doubt, past which no such state can be trusted.
-    fn fitting_route(&mut self, history: &History, token: u32) -> (Option<State>, bool) {
-        let (state, bytes) = (&history.position().state, history.vocabulary().text(token));
-        let (after_text, is_doubted) = self.parser.preview(&self.parser.begin_token(state), bytes);
-        let after_text = (!is_doubted && !bytes.is_empty()).then_some(after_text);
-        let mut named = self.token_routes(state);
-        named.retain(|route| self.named_tokens.contains(route.0, token));
-        let mut routes = after_text.into_iter().chain(named.into_iter().map(|route| route.1));
-        (routes.find(|route| self.fits(route.clone(), history.room())), is_doubted)
+    /// Where the next token can end, with that token counted against each limit. `None` if there is no plan.
+    fn reaches_of(&mut self, state: &State) -> Option<Vec<Reach>> {
+        let mut all = Vec::new();
+        let used = state.threads.iter().map(|thread| thread.used).chain([0]);
+        for (origin, used) in Origin::of(state).zip(used) {
+            if matches!(origin, Origin::Thread(thread) if used >= self.parser.scan(thread.scan).max_tokens) {
+                continue;
+            }
+            let start = all.len();
+            all.extend_from_slice(self.planner.reaches(&mut self.parser, &self.vocabulary, origin)?);
+            for Reach { thread, .. } in all[start..].iter_mut().filter(|reach| reach.place == Place::ROOT) {
+                let max_tokens = self.parser.scan(thread.scan).max_tokens;
+                if max_tokens == 0 {
+                    // No token may begin here, not even one that runs on, and a plan does not tell those apart.
+                    return None;
+                }
+                thread.used = if max_tokens == UNBOUNDED { 0 } else { used + 1 };
+            }
+        }
+        Some(all)
+    }
+
+    /// Adds the tokens of `reach` that fit to `sieve`.
+    fn add_fitting(&mut self, history: &History, reach: Reach, sieve: &mut Sieve) {
+        let (vocabulary, room) = (history.vocabulary(), history.room());
+        let is_in_sight = vocabulary.coverage.as_ref().is_none_or(|coverage| coverage.finishes_characters);
+        let bound = self.thread_bound(reach.thread, room.is_some());
+        if !reach.is_doubted && is_in_sight && bound.fits(room, reach.thread.used.saturating_sub(1)) {
+            return self.planner.add_reach(&mut self.parser, vocabulary, reach, &mut sieve.mask);
+        }
+        let leaving = |rest| State::of(Thread { rest, ..reach.thread });
+        if self.verdict(leaving(Expr::EMPTY), room.map(|room| room + SAVED_BY_A_MERGE)) == Verdict::TooLong {
+            return;
+        }
+
+        let completions = self.completions_of(reach);
+        // An exception that another thread has allowed stays allowed.
+        let exceptions = completions.exceptions.iter().filter(|&&token| !is_allowed(&sieve.mask, token));
+        let exceptions: Vec<_> = exceptions.copied().collect();
+        // How much longer a real ending has been found to be than one with stand-ins.
+        let mut excess = None;
+        for (tokens, example, rest) in completions.classes() {
+            match self.verdict(leaving(rest), room) {
+                Verdict::Dead | Verdict::TooLong => {}
+                _ if reach.is_doubted => sieve.put_off(tokens),
+                Verdict::Fits => tokens.add_to(&mut sieve.mask),
+                Verdict::Depends { spare } if excess.is_some_and(|excess| spare - excess >= CLOSE) => {
+                    tokens.add_to(&mut sieve.mask);
+                }
+                Verdict::Depends { spare } => match self.ending_through(history, reach, example).zip(room) {
+                    Some((ending, room)) => {
+                        let really_spare = room - ending.len() as i64;
+                        excess = Some(spare - really_spare);
+                        if really_spare >= CLOSE {
+                            tokens.add_to(&mut sieve.mask);
+                        } else if really_spare > -CLOSE {
+                            Self::sift_close(history, reach, tokens, &ending, sieve);
+                        }
+                    }
+                    None => sieve.put_off(tokens),
+                },
+            }
+        }
+        for token in exceptions {
+            forbid(&mut sieve.mask, token);
+            sieve.undecided.push(token);
+        }
+    }
+
+    fn completions_of(&mut self, Reach { place, thread, .. }: Reach) -> Arc<Completions> {
+        let Self { parser, vocabulary, named_tokens, steering, planner, .. } = self;
+        let Steering { cheapest, completions, held_bytes, .. } = steering;
+        let entry = completions.entry((place, thread.rest)).or_insert_with(|| {
+            let context = &mut EndingContext { parser, vocabulary, named_tokens };
+            let found =
+                Completions::new(cheapest, context, planner.trie(vocabulary, place), place.node, thread.rest);
+            *held_bytes += found.bytes();
+            Arc::new(found)
+        });
+        entry.clone()
+    }
+
+    /// An ending that fits after `token`, which the steered mask holds and which leads to `next`.
+    pub(super) fn ending_after(&mut self, history: &History, token: u32, next: &State) -> Option<Ending> {
+        let (room, state) = (history.room()?, &history.position().state);
+        let bytes = history.vocabulary().text(token);
+        let fits = |ending: &Ending| ending.len() as i64 <= room;
+        let own = self.ending(next, &(history, history.vocabulary().spelling(token)));
+        if own.as_ref().is_some_and(fits) {
+            return own;
+        }
+        if let Some(kept) = self.current_ending(history).and_then(|ending| ending.after(token)) {
+            return Some(kept);
+        }
+        // The least cost is not always the fewest tokens, so look where the token got its verdict.
+        let start = self.parser.begin_token(state);
+        let mut routes = self.token_routes(state);
+        routes.retain(|route| self.named_tokens.contains(route.0, token));
+        let mut routes: Vec<_> = routes.into_iter().map(|route| route.1).collect();
+        if !bytes.is_empty() {
+            routes.push(bytes.iter().fold(start.clone(), |state, &byte| self.parser.step(&state, byte)));
+            routes.extend(
+                start.threads.iter().map(|&thread| self.parser.read(&State::of(thread), bytes, history)),
+            );
+            routes.extend(self.parser.threads_after(&start, bytes).into_iter().map(State::of));
+        }
+        let fitting = routes.into_iter().find_map(|mut route| {
+            self.drop_overlong_threads(&mut route);
+            self.ending(&route, &(history, history.vocabulary().spelling(token))).filter(fits)
+        });
+        debug_assert!(fitting.is_some() || self.is_poisoned(), "an allowed token has no ending that fits");
+        fitting.or(own)
     }
 
     /// The state after each set of named tokens that holds more than EOS ids.

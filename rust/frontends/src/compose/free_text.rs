@@ -4,7 +4,7 @@
 //! Which stops may follow a body depends on how it ends: after `x\n`, the stop `\n\n` would be late by one
 //! character. So bodies are grouped by the stops that may follow them, and mostly there is one group.
 
-use maskwright_grammar::{Builder, Expr, Exprs, Symbol};
+use maskwright_grammar::{Builder, Expr, Exprs, Symbol, UNBOUNDED};
 use rustc_hash::FxHashMap;
 
 use super::row::Row;
@@ -26,6 +26,8 @@ pub struct FreeText {
     pub reserved: Vec<String>,
     /// How many tokens may begin inside the body.
     pub max_tokens: Option<u32>,
+    /// How many tokens of a budget the body leaves for its stop and all that follows.
+    pub reserve: Option<u32>,
     /// The capture of the body.
     pub name: Option<String>,
     pub append: bool,
@@ -86,7 +88,9 @@ impl FreeText {
     }
 
     fn body_symbol(&self, terminal: Expr, builder: &mut Builder) -> Result<Symbol, Error> {
-        let body = match self.max_tokens {
+        builder.reserves.extend(self.reserve.map(|tokens| (terminal, tokens)));
+        // A terminal with a limit is never merged with its neighbours, and a reserve must find it again.
+        let body = match self.max_tokens.or(self.reserve.and(Some(UNBOUNDED - 1))) {
             Some(max_tokens) => Symbol::Limited { terminal, max_tokens },
             None => Symbol::Terminal(terminal),
         };

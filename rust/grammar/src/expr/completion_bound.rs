@@ -110,6 +110,9 @@ impl Exprs {
         if self.leads_into_pushdown(expr) {
             return if self.alphabet.is_complete { FAR } else { UNBOUNDED };
         }
+        if let Some(searches) = self.as_mentions(expr) {
+            return searches.into_iter().map(|search| self.bound(search, quoted)).fold(0, add);
+        }
         let alphabet = &self.alphabet;
         if let Node::Automaton { index, .. } = self.node(expr)
             && let Some(bound) = self.automata[index as usize].completion_bound(&alphabet.unescaped)

@@ -6,8 +6,10 @@
 mod build;
 mod clamp;
 mod completion_bound;
+mod counts;
 mod derive;
 mod encoding;
+mod mentions;
 mod pushdown;
 mod search;
 mod shortest;

@@ -12,15 +12,15 @@ use super::{Alphabet, Expr, Exprs};
 /// tokens in most vocabularies.
 const PREFERRED: [(char, char); 5] = [(' ', ' '), ('a', 'z'), ('A', 'Z'), ('0', '9'), ('!', '~')];
 
-/// One letter, or one byte of a character that has begun.
+/// One character, or one byte of a character that has begun.
 struct Move {
     bytes: SmallVec<[u8; 4]>,
     to: Expr,
 }
 
 impl Exprs {
-    /// The text of `expr` with the fewest bytes among those in the [alphabet](Exprs::set_alphabet)'s writable.
-    /// What is left of it after any prefix is the shortest text of what is left of `expr`.
+    /// The text of `expr` with the fewest bytes among those that the [alphabet](Exprs::set_alphabet) can write,
+    /// or nearly the fewest if it must mention many things.
     pub fn shortest_text(&mut self, mut expr: Expr) -> Option<Vec<u8>> {
         if self.leads_into_pushdown(expr) {
             return self.pushdown_text(expr);
@@ -28,6 +28,9 @@ impl Exprs {
         let mut left = self.distance(expr)?;
         let mut text = Vec::with_capacity(left as usize);
         while left > 0 {
+            if let Some(rest) = self.mention_in_turn(expr) {
+                return Some([text, rest].concat());
+            }
             let next = self.moves(expr).into_iter().find(|next| {
                 let rest = left.checked_sub(next.bytes.len() as u32);
                 rest.is_some_and(|rest| {
@@ -41,7 +44,7 @@ impl Exprs {
         Some(text)
     }
 
-    /// A character outside the alphabet's letters that keeps them from writing `expr`.
+    /// A character that the alphabet lacks, and that keeps it from writing `expr`.
     pub fn missing_character(&mut self, expr: Expr) -> Option<char> {
         let alphabet = std::mem::replace(&mut self.alphabet, Alphabet::complete());
         self.distances.clear();
@@ -100,6 +103,11 @@ impl Exprs {
                     }
                     state = before;
                 }
+            }
+            if let Some(rest) = self.mention_in_turn(state) {
+                self.distances.insert(state, Some(rest.len() as u32));
+                frontier.push((Reverse(cost + rest.len() as u32), cost, state));
+                continue;
             }
             for Move { bytes, to } in self.moves(state) {
                 let cost = cost + bytes.len() as u32;

@@ -4,10 +4,14 @@ use maskwright_grammar::Expr;
 
 use super::{DOUBT, Goal, Part, Writer};
 use crate::json_schema::formula::{Formula, Kind, List};
-use crate::json_schema::solve::{History, Moves};
+use crate::json_schema::solve::{History, Moves, ObjectState, Rivals};
 
 /// Unique items from a list of no more strings than this get an alternative each, and need no recall.
 const FEW_STRINGS: usize = 16;
+
+/// With more kinds of next item than this, a search for a short ending tries only the one that leaves least to
+/// satisfy. Trying all would try every set of `contains`.
+const MOVES_TRIED: usize = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct OpenArray {
@@ -25,9 +29,18 @@ impl Writer<'_> {
 
     fn moves(&mut self, array: OpenArray) -> Moves {
         match array.history {
-            Some(history) => self.solver.unique_moves(array.rest, history),
-            None => self.solver.item_moves(array.rest),
+            Some(history) if self.start_among_rivals(array).is_none() => {
+                self.solver.unique_moves(array.rest, history)
+            }
+            _ => self.solver.item_moves(array.rest),
         }
+    }
+
+    /// Where the next item starts, if it is an object that is told from the earlier ones as it is written.
+    fn start_among_rivals(&mut self, array: OpenArray) -> Option<ObjectState> {
+        let history =
+            array.history.filter(|&history| history != History::default() && self.spelt().is_none())?;
+        self.solver.start_of_plentiful_objects(array.rest, history)
     }
 
     pub(super) fn open_array(&mut self, array: Formula, is_detour: bool) {
@@ -46,24 +59,34 @@ impl Writer<'_> {
 
     pub(super) fn items(&mut self, id: u32) {
         let array = self.tables.arrays[id as usize];
-        for step in self.moves(array) {
+        let moves = self.moves(array);
+        let nearest_end = moves.iter().map(|step| step.rest).filter(|&rest| rest != array.rest);
+        let formulas = &*self.solver.formulas;
+        let nearest_end = nearest_end
+            .min_by_key(|&rest| (!formulas.holds_when_empty(rest), formulas.conjuncts(rest).len()));
+        let only_direct = nearest_end.filter(|_| moves.len() > MOVES_TRIED);
+        for step in moves {
+            let is_detour = only_direct.is_some_and(|rest| rest != step.rest);
             let after = OpenArray { rest: step.rest, ..array };
             let Some(history) = array.history else {
                 let more = Part::Rule(Goal::MoreItems(self.array_id(after)));
-                self.add(&[Part::Rule(Goal::Value(step.value)), more], false);
+                self.add(&[Part::Rule(Goal::Value(step.value)), more], is_detour);
                 continue;
             };
             let Some(strings) = self.few_strings(step.value) else {
                 let more =
                     Part::Recall(Goal::MoreItems(self.array_id(OpenArray { is_doubtful: true, ..after })));
-                self.add(&[Part::Rule(Goal::Value(step.value)), more], false);
+                match self.start_among_rivals(array) {
+                    Some(start) => self.open_rival(start, Rivals::all_of(history), more),
+                    None => self.add(&[Part::Rule(Goal::Value(step.value)), more], is_detour),
+                }
                 continue;
             };
             for (index, string) in strings.into_iter().enumerate() {
                 let history = Some(self.solver.remember(history, string));
                 let more = Part::Rule(Goal::MoreItems(self.array_id(OpenArray { history, ..after })));
                 let is_last = self.solver.formulas.holds_when_empty(step.rest);
-                self.add(&[Part::Rule(Goal::Value(string)), more], index > 0 && !is_last);
+                self.add(&[Part::Rule(Goal::Value(string)), more], is_detour || index > 0 && !is_last);
             }
         }
     }

@@ -26,8 +26,7 @@ pub fn push_string_rest(value: &str, out: &mut String) {
     out.push('"');
 }
 
-/// The key or item with which `backwards` begins, in JSON or Python. It comes after a bracket, a comma or
-/// whitespace.
+/// The key or value with which `backwards` begins, in JSON or Python. It comes after punctuation or whitespace.
 pub fn last_value(backwards: &mut dyn Iterator<Item = u8>) -> String {
     let mut backwards = backwards.peekable();
     let mut bytes = Vec::new();
@@ -38,7 +37,7 @@ pub fn last_value(backwards: &mut dyn Iterator<Item = u8>) -> String {
             _ if quote == Some(byte) => quote = quote.filter(|_| backwards.peek() == Some(&b'\\')),
             _ if quote.is_some() => {}
             b'"' | b'\'' => quote = Some(byte),
-            b'[' | b'{' | b',' | ..=b' ' if depth == 0 => break,
+            b'[' | b'{' | b',' | b':' | ..=b' ' if depth == 0 => break,
             b']' | b'}' => depth += 1,
             b'[' | b'{' => depth -= 1,
             _ => {}

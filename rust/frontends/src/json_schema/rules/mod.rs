@@ -6,12 +6,14 @@
 //! The rules of objects and arrays say what may come next, and a [`Style`] says how it is written.
 
 mod arrays;
+mod ceilings;
 mod json_text;
 mod keys;
 mod objects;
 mod punctuation;
 mod python;
 mod reading;
+mod rivals;
 mod spelling;
 mod spelt;
 mod style;
@@ -187,6 +189,9 @@ impl RuleSource for SchemaRules {
         let mut writer = self.writer(place, out.exprs, &mut lines);
         match goal {
             Goal::Value(value) => writer.value(value),
+            Goal::Keys(state) if writer.has_rivals(state) => writer.rival_keys(state),
+            Goal::Member(state, key) if writer.has_rivals(state) => writer.rival_member(state, key),
+            Goal::MoreMembers(state) if writer.has_rivals(state) => writer.more_rival_members(state),
             Goal::Keys(state) => writer.keys(state),
             Goal::AllKeys(state) => writer.all_keys(state),
             Goal::Member(state, key) => writer.member(state, key),
@@ -196,12 +201,7 @@ impl RuleSource for SchemaRules {
         }
         let all_are_detours = lines.iter().all(|line| line.is_detour);
         for line in &lines {
-            let symbols = line.parts.iter().map(|part| match *part {
-                Part::Symbol(symbol) => symbol,
-                Part::Rule(goal) => out.rule(place.of_inner(goal).parameter(goal)),
-                Part::Recall(goal) => out.recall(place.parameter(goal)),
-                Part::Plain(value) => out.rule(Goal::Value(value).into()),
-            });
+            let symbols = line.parts.iter().map(|part| part.symbol(place, out));
             let symbols: SmallVec<[Symbol; 4]> = symbols.collect();
             if line.is_detour && !all_are_detours {
                 out.detour(&symbols);
@@ -211,6 +211,12 @@ impl RuleSource for SchemaRules {
         }
     }
 
+    fn ceiling(&mut self, parameter: u64, out: &mut Expansion<'_>) -> Option<Vec<Symbol>> {
+        let (place, goal) = Place::split(parameter);
+        let parts = self.writer(place, out.exprs, &mut Lines::new()).ceiling(goal)?;
+        Some(parts.into_iter().map(|part| part.symbol(place, out)).collect())
+    }
+
     fn recall(&mut self, parameter: u64, text: &mut dyn Iterator<Item = u8>, exprs: &mut Exprs) -> u64 {
         let (place, goal) = Place::split(parameter);
         let mut lines = Lines::new();
@@ -218,6 +224,9 @@ impl RuleSource for SchemaRules {
         let recalled = match goal {
             Goal::Member(state, key) => {
                 writer.last_key(text).map(|written| Goal::Member(writer.recall_key(state, written), key))
+            }
+            Goal::MoreMembers(state) => {
+                writer.last_item(text).map(|written| Goal::MoreMembers(writer.recall_member(state, written)))
             }
             Goal::MoreItems(state) => {
                 writer.last_item(text).map(|written| Goal::MoreItems(writer.recall_item(state, written)))
@@ -242,7 +251,7 @@ impl RuleSource for SchemaRules {
     fn bytes(&self) -> usize {
         self.formulas.bytes()
             + self.cache.bytes()
-            + (self.tables.objects.len() + self.tables.arrays.len()) * 56
+            + (self.tables.objects.len() + self.tables.arrays.len()) * 72
     }
 }
 
@@ -253,6 +262,18 @@ enum Part {
     Recall(Goal),
     /// A value in JSON or Python, inside a spelling.
     Plain(Formula),
+}
+
+impl Part {
+    /// Its symbol in a rule at `place`.
+    fn symbol(self, place: Place, out: &mut Expansion<'_>) -> Symbol {
+        match self {
+            Self::Symbol(symbol) => symbol,
+            Self::Rule(goal) => out.rule(place.of_inner(goal).parameter(goal)),
+            Self::Recall(goal) => out.recall(place.parameter(goal)),
+            Self::Plain(value) => out.rule(Goal::Value(value).into()),
+        }
+    }
 }
 
 type Parts = SmallVec<[Part; 4]>;

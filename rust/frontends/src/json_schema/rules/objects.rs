@@ -4,7 +4,7 @@ use maskwright_grammar::Expr;
 
 use super::{DOUBT, Goal, Part, Parts, Place, Writer};
 use crate::json_schema::formula::{Formula, Kind};
-use crate::json_schema::solve::{Key, ObjectState};
+use crate::json_schema::solve::{Key, ObjectState, Rivals};
 use crate::json_schema::texts::Text;
 
 /// Where any keys will do, a search for a short ending tries this many.
@@ -16,15 +16,23 @@ const MANY_KEYS: usize = 16;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct OpenObject {
-    state: ObjectState,
-    /// Whether this is a stand-in, whose history lacks the latest key.
-    is_doubtful: bool,
-    /// The undeclared key that has just been recalled, where the spelling repeats it after its value.
-    open_key: Option<Text>,
+    pub(super) state: ObjectState,
+    /// Whether this is a stand-in, which lacks the latest key or value.
+    pub(super) is_doubtful: bool,
+    /// The key whose value comes next, where a spelling repeats it or the value is to be recalled.
+    pub(super) open_key: Option<Text>,
+    /// The earlier items of a unique array that this object could still come to equal.
+    pub(super) rivals: Option<Rivals>,
+}
+
+impl OpenObject {
+    pub(super) fn new(state: ObjectState) -> Self {
+        Self { state, is_doubtful: false, open_key: None, rivals: None }
+    }
 }
 
 #[derive(PartialEq, Eq)]
-enum NextKey {
+pub(super) enum NextKey {
     None,
     /// One more undeclared key might use up the last.
     Possible,
@@ -33,7 +41,11 @@ enum NextKey {
 
 impl Writer<'_> {
     fn object_id(&mut self, state: ObjectState, is_doubtful: bool) -> u32 {
-        self.tables.objects.insert_full(OpenObject { state, is_doubtful, open_key: None }).0 as u32
+        self.id_of(OpenObject { is_doubtful, ..OpenObject::new(state) })
+    }
+
+    pub(super) fn id_of(&mut self, object: OpenObject) -> u32 {
+        self.tables.objects.insert_full(object).0 as u32
     }
 
     pub(super) fn open_object(&mut self, object: Formula, is_detour: bool) {
@@ -57,7 +69,7 @@ impl Writer<'_> {
         }
     }
 
-    fn next_key(&mut self, state: ObjectState) -> NextKey {
+    pub(super) fn next_key(&mut self, state: ObjectState) -> NextKey {
         if !self.solver.can_close(state) {
             return NextKey::Certain;
         }
@@ -91,12 +103,12 @@ impl Writer<'_> {
             self.add(&[Part::Symbol(self.punctuation.close_object)], false);
         }
         let comma = Part::Symbol(self.punctuation.next_key);
-        let keys = Part::Rule(Goal::Keys(if is_doubtful { self.object_id(state, false) } else { id }));
+        let keys = Part::Rule(Goal::Keys(id));
         match self.next_key(state) {
             NextKey::None => {}
-            _ if !is_doubtful => self.add(&[comma, keys], can_close),
-            NextKey::Possible => self.add(&[DOUBT, comma, keys], can_close),
-            NextKey::Certain => self.add(&[comma, DOUBT, keys], can_close),
+            NextKey::Possible if is_doubtful => self.add(&[DOUBT, comma, keys], can_close),
+            // Only an undeclared key can clash with the latest, so the doubt waits for one.
+            NextKey::Possible | NextKey::Certain => self.add(&[comma, keys], can_close),
         }
     }
 
@@ -105,12 +117,14 @@ impl Writer<'_> {
     pub(super) fn keys(&mut self, id: u32) {
         let state = self.tables.objects[id as usize].state;
         let key_table = self.solver.key_table(state.key_table);
-        match self.solver.first_missing(&key_table, state) {
-            Some(index)
-                if key_table.ordered == 0
-                    && key_table.named.len() > MANY_KEYS
-                    && state.rest == Formula::TRUE =>
-            {
+        let is_plain_and_large =
+            key_table.ordered == 0 && key_table.named.len() > MANY_KEYS && state.rest == Formula::TRUE;
+        let next = match self.solver.first_missing(&key_table, state) {
+            None if state.rest != Formula::TRUE => self.solver.next_filler(&key_table, state),
+            missing => missing.filter(|_| is_plain_and_large),
+        };
+        match next {
+            Some(index) => {
                 let [key, end] = self.named_key(key_table.named[index as usize].name);
                 self.add(&[key, end, Part::Rule(Goal::Member(id, Key::Named(index)))], false);
                 self.add(&[Part::Rule(Goal::AllKeys(id))], true);
@@ -120,7 +134,7 @@ impl Writer<'_> {
     }
 
     pub(super) fn all_keys(&mut self, id: u32) {
-        let state = self.tables.objects[id as usize].state;
+        let OpenObject { state, is_doubtful, .. } = self.tables.objects[id as usize];
         let key_table = self.solver.key_table(state.key_table);
         let missing = self.solver.first_missing(&key_table, state);
         let needs = self.solver.needs(&key_table, state.rest);
@@ -152,7 +166,7 @@ impl Writer<'_> {
                         let member = Part::Recall(Goal::Member(self.object_id(state, true), key));
                         let is_needed = takes_any || (missing.is_none() && needs.undeclared_key);
                         let [keys, end] = self.other_key(keys);
-                        self.add(&[keys, end, member], !is_needed);
+                        self.add(&[DOUBT, keys, end, member][usize::from(!is_doubtful)..], !is_needed);
                     }
                 }
             }
@@ -160,7 +174,7 @@ impl Writer<'_> {
     }
 
     pub(super) fn member(&mut self, id: u32, key: Key) {
-        let OpenObject { state, is_doubtful, open_key } = self.tables.objects[id as usize];
+        let OpenObject { state, is_doubtful, open_key, .. } = self.tables.objects[id as usize];
         let key_table = self.solver.key_table(state.key_table);
         let repeated_key = self.repeated_key(match key {
             Key::Named(index) => Some(key_table.named[index as usize].name),
@@ -187,11 +201,12 @@ impl Writer<'_> {
     }
 
     pub(super) fn recall_key(&mut self, id: u32, key: Text) -> u32 {
-        let mut state = self.tables.objects[id as usize].state;
+        let OpenObject { mut state, rivals, .. } = self.tables.objects[id as usize];
         let listed = self.solver.formulas.listed(&mut vec![key]);
         let written = self.solver.formulas.of_kind(Kind::String, listed, Formula::FALSE);
         state.history = self.solver.remember(state.history, written);
-        let open_key = self.spelt().and_then(|spelt| spelt.after_repeated_key).map(|_| key);
-        self.tables.objects.insert_full(OpenObject { state, is_doubtful: false, open_key }).0 as u32
+        let is_needed =
+            rivals.is_some() || self.spelt().is_some_and(|spelt| spelt.after_repeated_key.is_some());
+        self.id_of(OpenObject { state, is_doubtful: false, open_key: is_needed.then_some(key), rivals })
     }
 }

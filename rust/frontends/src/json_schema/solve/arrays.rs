@@ -63,7 +63,7 @@ impl Solver<'_> {
     }
 
     /// If `parts` only bound the size and constrain all items alike: that constraint, and whether a size fits.
-    fn as_plain_list(&mut self, parts: &[Formula]) -> Option<(Formula, bool)> {
+    pub(super) fn as_plain_list(&mut self, parts: &[Formula]) -> Option<(Formula, bool)> {
         let (mut min, mut limit, mut items) = (0, u32::MAX, List::new());
         for &part in parts {
             match (self.formulas.node(part), part.is_positive()) {

@@ -96,8 +96,8 @@ impl Solver<'_> {
         total
     }
 
-    /// Takes the keys in the key_table's order, so that each object is counted once.
-    fn count_objects(&mut self, key_table: &KeyTable, state: ObjectState, cap: u32) -> u32 {
+    /// Takes the keys in the table's order, so that each object is counted once.
+    pub(super) fn count_objects(&mut self, key_table: &KeyTable, state: ObjectState, cap: u32) -> u32 {
         let mut total = u32::from(self.can_close(state));
         let named = key_table.named.len() as u32;
         let barrier = self.first_missing(key_table, state);

@@ -1,9 +1,11 @@
 //! The keys or items written so far, which may not come again.
 
+use maskwright_grammar::Span;
 use rustc_hash::FxHashMap;
 
 use super::Solver;
 use crate::json_schema::formula::{Formula, Kind, List, Node};
+use crate::json_schema::texts::Text;
 
 /// A list of values, as the index of its last entry plus one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -16,12 +18,20 @@ struct Entry {
     block: Formula,
     size: u32,
     before_block: History,
+    length: u32,
+    /// The members of its own value, if that is an object.
+    members: Option<Span>,
+    before: History,
 }
 
 #[derive(Default)]
 pub(super) struct Histories {
     entries: Vec<Entry>,
     extended: FxHashMap<(History, Formula), History>,
+    /// How many objects have this member, in all histories together.
+    pub holders: FxHashMap<(Text, Formula), u32>,
+    /// By key: the most that have any one value there.
+    pub most_holders: FxHashMap<Text, u32>,
 }
 
 impl Histories {
@@ -29,8 +39,14 @@ impl Histories {
         history.0.checked_sub(1).map(|index| self.entries[index as usize])
     }
 
+    /// The members of each object in `history`, last first.
+    pub fn objects(&self, history: History) -> impl Iterator<Item = Span> {
+        std::iter::successors(self.last(history), |entry| self.last(entry.before))
+            .filter_map(|entry| entry.members)
+    }
+
     pub fn bytes(&self) -> usize {
-        self.entries.len() * 32
+        self.entries.len() * 56 + self.holders.len() * 16
     }
 }
 
@@ -40,29 +56,43 @@ impl Solver<'_> {
         if let Some(&known) = self.cache.histories.extended.get(&(history, value)) {
             return known;
         }
-        let mut entry = Entry { block: value, size: 1, before_block: history };
+        let (length, members) = (self.length_of(history) + 1, self.members_of(value));
+        let mut entry =
+            Entry { block: value, size: 1, before_block: history, length, members, before: history };
         while let Some(earlier) =
             self.cache.histories.last(entry.before_block).filter(|it| it.size == entry.size)
         {
-            let block = self.merge(earlier.block, entry.block);
-            entry = Entry { block, size: 2 * entry.size, before_block: earlier.before_block };
+            let block = self.any_of(&[earlier.block, entry.block]);
+            entry = Entry { block, size: 2 * entry.size, before_block: earlier.before_block, ..entry };
         }
         let histories = &mut self.cache.histories;
+        for &member in &self.formulas.properties[members.unwrap_or_default()] {
+            let holders = histories.holders.entry(member).or_default();
+            *holders += 1;
+            let most = histories.most_holders.entry(member.0).or_default();
+            *most = (*most).max(*holders);
+        }
         histories.entries.push(entry);
         *histories.extended.entry((history, value)).or_insert(History(histories.entries.len() as u32))
     }
 
-    fn merge(&mut self, a: Formula, b: Formula) -> Formula {
-        let (a, b) = (self.kinds(a), self.kinds(b));
+    pub(super) fn length_of(&self, history: History) -> u32 {
+        self.cache.histories.last(history).map_or(0, |entry| entry.length)
+    }
+
+    /// The union of `values`, with their strings in one list and their numbers in another.
+    pub(super) fn any_of(&mut self, values: &[Formula]) -> Formula {
+        let values: Vec<_> = values.iter().map(|&value| self.kinds(value)).collect();
         let parts = Kind::ALL.map(|kind| {
-            let both = [a[kind as usize], b[kind as usize]];
-            match both.map(|part| self.formulas.node(part)) {
-                [Node::Listed(a), Node::Listed(b)] => {
-                    let mut values = [&self.formulas.text_lists[a], &self.formulas.text_lists[b]].concat();
-                    self.formulas.listed(&mut values)
+            let (mut listed, mut others) = (Vec::new(), List::new());
+            for part in values.iter().map(|parts| parts[kind as usize]) {
+                match self.formulas.node(part) {
+                    Node::Listed(texts) => listed.extend_from_slice(&self.formulas.text_lists[texts]),
+                    _ => others.push(part),
                 }
-                _ => self.formulas.or(&both),
             }
+            others.push(self.formulas.listed(&mut listed));
+            self.formulas.or(&others)
         });
         self.formulas.by_kind(parts)
     }

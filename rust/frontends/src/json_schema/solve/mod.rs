@@ -32,6 +32,7 @@ mod classes;
 mod comparison;
 mod completion;
 mod counting;
+mod fillers;
 mod history;
 mod key_table;
 mod kinds;
@@ -41,6 +42,7 @@ mod numbers;
 mod objects;
 mod ranges;
 mod rewrite;
+mod rivals;
 mod scalars;
 mod strings;
 
@@ -56,6 +58,7 @@ pub use self::moves::Moves;
 pub use self::multiples::{Multiples, STEP_DIGITS, STEP_PLACES};
 pub use self::objects::{Key, ObjectState};
 pub use self::ranges::{Form, NumberStyle, Range};
+pub use self::rivals::Rivals;
 use self::scalars::Language;
 use super::formula::{ByKind, Formula, Formulas, Kind};
 use super::{KeyOrder, Options};
@@ -90,6 +93,8 @@ pub struct SolverCache {
     key_table_of: FxHashMap<Formula, u32>,
     key_table_bytes: usize,
     declared_keys: FxHashMap<u32, Expr>,
+    /// By key table: see [`Solver::keys_by_weight`].
+    fillers: FxHashMap<u32, Arc<[u32]>>,
     key_sets: Pool<u64>,
     histories: history::Histories,
     counts: FxHashMap<(Formula, u32), u32>,

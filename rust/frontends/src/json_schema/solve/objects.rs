@@ -66,10 +66,16 @@ impl Solver<'_> {
     /// `just_seen` is a key that has come, but is not in `state.seen` yet.
     fn is_alive(&mut self, key_table: &KeyTable, state: ObjectState, just_seen: Option<u32>) -> bool {
         let mut keys_left = KeysLeft { certain: state.missing, optional: 0 };
-        if self.largest_minimum(state.rest) > 0 {
+        let minimum = self.largest_minimum(state.rest);
+        // Where no key is named, it is enough to know that there are enough.
+        let enough = if self.formulas.mentions(state.rest, mentions::NAMES) { u32::MAX } else { minimum };
+        if minimum > 0 {
             self.spend(key_table.named.len() / 4);
             for index in (state.next..key_table.named.len() as u32).filter(|&index| Some(index) != just_seen)
             {
+                if keys_left.optional == enough {
+                    break;
+                }
                 let named = key_table.named[index as usize];
                 let is_left =
                     !named.is_required && !self.has_seen(state, index) && self.is_satisfiable(named.value);
@@ -79,7 +85,7 @@ impl Solver<'_> {
         self.can_complete(state.key_table, state.rest, keys_left)
     }
 
-    fn has_seen(&self, state: ObjectState, index: u32) -> bool {
+    pub(super) fn has_seen(&self, state: ObjectState, index: u32) -> bool {
         let word = self.cache.key_sets[state.seen].get(index as usize / 64);
         word.is_some_and(|word| word >> (index % 64) & 1 == 1)
     }

@@ -1,0 +1,160 @@
+//! The tokens that end inside a terminal, in classes by what they leave of it to be written.
+//!
+//! Inside a JSON string, nearly all tokens leave a closing quote. A few leave nothing, or half an escape and
+//! the quote, or the rest of a character and the quote. So near the end of a budget some ten verdicts settle
+//! the whole vocabulary. No grammar comes into the classes, and they are cached on the vocabulary.
+
+use std::sync::Arc;
+
+use maskwright_grammar::{Expr, Exprs, Stepper};
+use rustc_hash::FxHashMap;
+
+use super::{Cheapest, EndingContext};
+use crate::masks::tokens::Tokens;
+use crate::vocabulary::cache::{Cached, key};
+use crate::vocabulary::trie::Trie;
+
+struct Class {
+    tokens: Tokens,
+    /// The longest: how many of its last bytes lie inside the terminal, and its id.
+    example: (u16, u32),
+}
+
+struct Classes(Vec<Class>);
+
+impl Cached for Classes {
+    fn bytes(&self) -> usize {
+        self.0.iter().map(|class| size_of::<Class>() + class.tokens.bytes()).sum()
+    }
+}
+
+/// The classes of one grammar's terminal below one trie node.
+pub struct Completions {
+    classes: Arc<Classes>,
+    /// By class: what is left of the terminal after its example.
+    rests: Vec<Expr>,
+    /// Tokens that do not belong in their class. They would complete a string with a value that is ruled out.
+    pub exceptions: Vec<u32>,
+}
+
+impl Completions {
+    pub fn new(
+        cheapest: &mut Cheapest,
+        context: &mut EndingContext,
+        trie: &Trie,
+        node: u32,
+        terminal: Expr,
+    ) -> Self {
+        let (vocabulary, exprs) = (context.vocabulary, context.parser.exprs());
+        let (base, excluded) = exprs.base_and_exclusions(terminal).unwrap_or((terminal, Expr::NOTHING));
+        let shared = exprs.clamp_count(base, vocabulary.max_token_len);
+        // A list of words is seldom met again, and is as quick to walk as to look up.
+        let key = exprs
+            .as_words(base)
+            .is_none()
+            .then(|| key(("completions", trie.id, node, exprs.fingerprint(shared))));
+        let classes = key.and_then(|key| vocabulary.cache.get(key)).unwrap_or_else(|| {
+            let classes = classify(cheapest, context, trie, node, shared);
+            match key.filter(|_| !context.parser.exprs().work.is_exhausted()) {
+                Some(key) => vocabulary.cache.insert(key, classes),
+                None => Arc::new(classes),
+            }
+        });
+        let after = |exprs: &mut Exprs, state, (length, token): (u16, u32)| {
+            let text = vocabulary.text(token);
+            read(exprs, state, &text[text.len() - usize::from(length)..])
+        };
+        let rests =
+            classes.0.iter().map(|class| after(context.parser.exprs(), base, class.example)).collect();
+
+        let mut exceptions = Vec::new();
+        let mut completion = Vec::new();
+        for (length, token, excluded) in inside(context.parser.exprs(), trie, node, excluded) {
+            let usual = after(context.parser.exprs(), base, (length, token));
+            completion.clear();
+            completion.extend(cheapest.terminal_text(context, usual).unwrap_or_default());
+            let exprs = context.parser.exprs();
+            let completed = read(exprs, excluded, &completion);
+            if exprs.is_nullable(completed) {
+                exceptions.push(token);
+            }
+        }
+        Self { classes, rests, exceptions }
+    }
+
+    /// Each class, with its example and what that leaves of the terminal.
+    pub fn classes(&self) -> impl Iterator<Item = (&Tokens, u32, Expr)> {
+        self.classes.0.iter().zip(&self.rests).map(|(class, &rest)| (&class.tokens, class.example.1, rest))
+    }
+
+    /// Roughly the memory held.
+    pub fn bytes(&self) -> usize {
+        self.classes.bytes() + (self.rests.len() + self.exceptions.len()) * 4
+    }
+}
+
+/// What tokens have in common within a class.
+#[derive(PartialEq, Eq, Hash)]
+enum Left {
+    Text(Vec<u8>),
+    /// No text of this state has been priced, so it is like no other.
+    State(Expr),
+}
+
+fn classify(
+    cheapest: &mut Cheapest,
+    context: &mut EndingContext,
+    trie: &Trie,
+    node: u32,
+    terminal: Expr,
+) -> Classes {
+    let vocabulary = context.vocabulary;
+    let mut by_left = FxHashMap::<Left, usize>::default();
+    let mut by_state = FxHashMap::<Expr, usize>::default();
+    let mut members = Vec::<((u16, u32), Vec<u32>)>::new();
+    for (length, token, state) in inside(context.parser.exprs(), trie, node, terminal) {
+        let class = *by_state.entry(state).or_insert_with(|| {
+            let text = cheapest.terminal_text(context, state);
+            *by_left.entry(text.map_or(Left::State(state), |text| Left::Text(text.into()))).or_insert_with(
+                || {
+                    members.push(((length, token), Vec::new()));
+                    members.len() - 1
+                },
+            )
+        });
+        let (example, tokens) = &mut members[class];
+        if vocabulary.text(token).len() > vocabulary.text(example.1).len() {
+            *example = (length, token);
+        }
+        tokens.push(token);
+    }
+    let words = vocabulary.mask_words();
+    let class =
+        |(example, mut tokens): (_, Vec<u32>)| Class { tokens: Tokens::new(&mut tokens, words), example };
+    Classes(members.into_iter().map(class).collect())
+}
+
+/// Each token below `top` that stays inside `terminal`: its length from there, its id, and what it leaves.
+fn inside(exprs: &mut Exprs, trie: &Trie, top: u32, terminal: Expr) -> Vec<(u16, u32, Expr)> {
+    let top = trie.node(top);
+    let mut found = Vec::new();
+    let mut unvisited = Vec::from_iter((terminal != Expr::NOTHING).then_some((top, terminal)));
+    while let Some((node, state)) =
+        unvisited.pop().filter(|visit| exprs.work.spend(visit.0.work_of_a_visit()))
+    {
+        let mut stepper = Stepper::new(exprs, state);
+        for (byte, index) in trie.children(node) {
+            let rest = stepper.step(exprs, byte);
+            if rest != Expr::NOTHING {
+                let child = trie.node(index);
+                trie.own(child).for_each(|token| found.push((child.depth - top.depth, token, rest)));
+                unvisited.extend((!child.children().is_empty()).then_some((child, rest)));
+            }
+        }
+    }
+    found
+}
+
+fn read(exprs: &mut Exprs, state: Expr, bytes: &[u8]) -> Expr {
+    bytes.iter().fold(state, |state, &byte| exprs.step(state, byte))
+}

@@ -1,0 +1,60 @@
+//! Terminals that are one long count, such as a string under `maxLength`.
+//!
+//! Each character makes a new state of such a terminal, so a long text would fill the arena that all texts
+//! of the grammar share. Far from the bound these states behave alike, and one can stand for them all.
+
+use super::{Expr, Exprs, Node, UNBOUNDED};
+
+impl Exprs {
+    /// `expr` with `surplus` more characters allowed, divided anew: a terminal that allows at most `window`,
+    /// and the number left over. With a window of 512, `.{0,9000}` is `.{0,512}` and 8488, and after one more
+    /// character it is the same terminal and 8487.
+    #[inline]
+    pub fn with_window(&mut self, expr: Expr, surplus: u32, window: u32) -> (Expr, u32) {
+        let value = self.unquoted(expr);
+        let (Node::Repeat { body, min, max } | Node::Length { body, min, max }) = self.node(value) else {
+            return (expr, surplus);
+        };
+        if max == UNBOUNDED || surplus == 0 && max <= window || min > window / 2 {
+            return (expr, surplus);
+        }
+        let kept = window.min(max + surplus);
+        let node = match self.node(value) {
+            Node::Repeat { .. } if self.is_class(body) => Node::Repeat { body, min, max: kept },
+            // The body must be able to finish within the window wherever a token leaves it.
+            Node::Length { .. }
+                if surplus > 0 || self.is_endless(body) && self.completion_bound(body) < window / 4 =>
+            {
+                Node::Length { body, min, max: kept }
+            }
+            _ => return (expr, surplus),
+        };
+        let value = self.intern(node);
+        (self.quoted_like(expr, value), max + surplus - kept)
+    }
+
+    /// A terminal, shared by more states, after which any token leaves the same to be written as after
+    /// `expr`, but for a constant number of characters.
+    pub fn clamp_count(&mut self, expr: Expr, max_token_len: u32) -> Expr {
+        match self.node(self.unquoted(expr)) {
+            Node::Repeat { body, .. } if self.is_class(body) => self.clamp(expr, max_token_len),
+            Node::Length { body, min: 0, .. } if self.clamp(body, max_token_len) == body => {
+                self.clamp(expr, max_token_len)
+            }
+            _ => expr,
+        }
+    }
+
+    fn is_class(&self, expr: Expr) -> bool {
+        matches!(self.node(expr), Node::Class(_))
+    }
+
+    #[inline]
+    pub(super) fn unquoted(&self, expr: Expr) -> Expr {
+        if let Node::Quoted(value, _) = self.node(expr) { value } else { expr }
+    }
+
+    pub(super) fn quoted_like(&mut self, model: Expr, value: Expr) -> Expr {
+        if let Node::Quoted(_, escapes) = self.node(model) { self.quoted(value, escapes) } else { value }
+    }
+}
