@@ -10,8 +10,8 @@ const TOKENS: usize = 128_256;
 const WORDS: usize = TOKENS / 32;
 const DENSITIES: [(&str, f64); 3] = [("sparse", 0.001), ("mixed", 0.5), ("dense", 0.99)];
 
-fn backends() -> [(&'static str, Backend); 2] {
-    [("scalar", Backend::SCALAR), ("vector", Backend::detect())]
+fn backends() -> impl Iterator<Item = (String, Backend)> {
+    Backend::available().into_iter().map(|backend| (format!("{backend:?}"), backend))
 }
 
 /// Enough masks to keep the branch predictor from learning them.
@@ -28,11 +28,11 @@ fn union(criterion: &mut Criterion) {
     for (name, backend) in backends() {
         for count in [1, 2, 4] {
             let sources: Vec<&[u32]> = masks[..count].iter().map(Vec::as_slice).collect();
-            group.bench_function(BenchmarkId::new(name, count), |bencher| {
+            group.bench_function(BenchmarkId::new(&name, count), |bencher| {
                 bencher.iter(|| backend.union(black_box(&mut target), &sources));
             });
         }
-        group.bench_function(BenchmarkId::new(name, "or_into"), |bencher| {
+        group.bench_function(BenchmarkId::new(&name, "or_into"), |bencher| {
             bencher.iter(|| backend.or_into(black_box(&mut target), &masks[0]));
         });
     }

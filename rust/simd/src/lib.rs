@@ -2,13 +2,15 @@
 //!
 //! A mask is a `[u32]`: token `t` is bit `t & 31` of word `t >> 5`, set when the token is allowed.
 //!
-//! `blocks` holds each algorithm once. `avx2` and `neon` compile it for their CPU and supply the one step
-//! that needs intrinsics. `scalar` runs everywhere else, and is what the others are tested against.
+//! `blocks` holds each algorithm once. `avx2`, `avx512` and `neon` compile it for their CPU and supply the
+//! one step that needs intrinsics. `scalar` runs everywhere else, and is what the others are tested against.
 
 #![allow(unsafe_code)]
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod blocks;
 #[cfg(target_arch = "aarch64")]
@@ -52,6 +54,9 @@ enum Instructions {
     Scalar,
     #[cfg(target_arch = "x86_64")]
     Avx2,
+    /// With AVX2, which still builds the masks.
+    #[cfg(target_arch = "x86_64")]
+    Avx512,
     #[cfg(target_arch = "aarch64")]
     Neon,
 }
@@ -65,7 +70,8 @@ impl Backend {
     pub fn detect() -> Self {
         #[cfg(target_arch = "x86_64")]
         if std::arch::is_x86_feature_detected!("avx2") {
-            return Self(Instructions::Avx2);
+            let is_wide = std::arch::is_x86_feature_detected!("avx512bw");
+            return Self(if is_wide { Instructions::Avx512 } else { Instructions::Avx2 });
         }
         #[cfg(target_arch = "aarch64")]
         if std::arch::is_aarch64_feature_detected!("neon") {
@@ -74,14 +80,25 @@ impl Backend {
         Self::SCALAR
     }
 
+    /// Every version that this CPU can run, slowest first.
+    pub fn available() -> Vec<Self> {
+        let mut versions = vec![Self::SCALAR, Self::detect()];
+        #[cfg(target_arch = "x86_64")]
+        if Self::detect().0 == Instructions::Avx512 {
+            versions.insert(1, Self(Instructions::Avx2));
+        }
+        versions.dedup();
+        versions
+    }
+
     /// See [`or_into`].
     pub fn or_into(self, target: &mut [u32], source: &[u32]) {
         let source = &source[..target.len()];
         match self.0 {
             Instructions::Scalar => scalar::or_into(target, source),
-            // SAFETY: only `detect` makes this variant, after it has found AVX2.
+            // SAFETY: `detect` has found AVX2, or there would be no such value.
             #[cfg(target_arch = "x86_64")]
-            Instructions::Avx2 => unsafe { avx2::or_into(target, source) },
+            Instructions::Avx2 | Instructions::Avx512 => unsafe { avx2::or_into(target, source) },
             // SAFETY: only `detect` makes this variant, after it has found NEON.
             #[cfg(target_arch = "aarch64")]
             Instructions::Neon => unsafe { neon::or_into(target, source) },
@@ -94,9 +111,9 @@ impl Backend {
             ([], _) => target.fill(0),
             ([only], _) => target.copy_from_slice(&only[..target.len()]),
             (_, Instructions::Scalar) => scalar::union(target, sources),
-            // SAFETY: only `detect` makes this variant, after it has found AVX2.
+            // SAFETY: `detect` has found AVX2, or there would be no such value.
             #[cfg(target_arch = "x86_64")]
-            (_, Instructions::Avx2) => unsafe { avx2::union(target, sources) },
+            (_, Instructions::Avx2 | Instructions::Avx512) => unsafe { avx2::union(target, sources) },
             // SAFETY: only `detect` makes this variant, after it has found NEON.
             #[cfg(target_arch = "aarch64")]
             (_, Instructions::Neon) => unsafe { neon::union(target, sources) },
@@ -109,9 +126,12 @@ impl Backend {
         past_mask.fill(forbidden);
         match self.0 {
             Instructions::Scalar => scalar::apply(logits, mask, forbidden),
-            // SAFETY: only `detect` makes this variant, after it has found AVX2.
+            // SAFETY: `detect` has found AVX2, or there would be no such value.
             #[cfg(target_arch = "x86_64")]
             Instructions::Avx2 => unsafe { avx2::apply(logits, mask, forbidden) },
+            // SAFETY: only `detect` makes this variant, after it has found AVX-512BW.
+            #[cfg(target_arch = "x86_64")]
+            Instructions::Avx512 => unsafe { avx512::apply(logits, mask, forbidden) },
             // SAFETY: only `detect` makes this variant, after it has found NEON.
             #[cfg(target_arch = "aarch64")]
             Instructions::Neon => unsafe { neon::apply(logits, mask, forbidden) },

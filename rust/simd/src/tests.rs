@@ -1,4 +1,4 @@
-//! Checks this CPU's back end against the scalar one, and that against a bit-by-bit reading of the mask.
+//! Checks this CPU's back ends, the scalar one too, against a bit-by-bit reading of the mask.
 
 use std::fmt::Debug;
 
@@ -37,7 +37,7 @@ fn check_apply<T: Logit + PartialEq + Debug>(memory: &[T], margin: usize, mask: 
     for index in logits.clone().filter(|index| !allows(mask, index - margin)) {
         expected[index] = forbidden;
     }
-    for backend in [Backend::SCALAR, Backend::detect()] {
+    for backend in Backend::available() {
         let mut actual = memory.to_vec();
         backend.apply(&mut actual[logits.clone()], mask, forbidden);
         assert_eq!(actual, expected, "{backend:?}");
@@ -68,7 +68,7 @@ proptest! {
         for token in 0..stale.len() * 32 {
             expected[token >> 5] |= u32::from(sources.iter().any(|source| allows(source, token))) << (token & 31);
         }
-        for backend in [Backend::SCALAR, Backend::detect()] {
+        for backend in Backend::available() {
             let mut overwritten = stale.clone();
             backend.union(&mut overwritten, &sources);
             prop_assert_eq!(&overwritten, &expected, "{:?}", backend);
