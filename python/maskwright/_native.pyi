@@ -9,6 +9,7 @@ from ._vocabularies import vocabulary as _vocabulary
 __all__ = [
     "Follower",
     "Grammar",
+    "LlamaSampler",
     "Matcher",
     "Vocabulary",
     "__version__",
@@ -89,6 +90,13 @@ class Follower:
     def accepted(self) -> int: ...
     @property
     def is_open(self) -> bool: ...
+
+@final
+class LlamaSampler:
+    table: int
+    def __new__(cls, follower: Follower) -> LlamaSampler: ...
+    @property
+    def has_lifted_bans(self) -> bool: ...
 
 def shared_length(
     first: Follower | Iterable[SupportsIndex], second: Follower | Iterable[SupportsIndex]

@@ -16,10 +16,10 @@ except ModuleNotFoundError as error:
 from ._errors import Error
 from ._grammars.grammar import Grammar
 from ._hosts import llama_guard
-from ._hosts.masker import Masker
+from ._hosts.masker import Masker, warn_of_bans
 from ._hosts.rows import Rows
 from ._masks.arrays import apply_over_bans, eos_mask
-from ._native import Follower, Matcher
+from ._native import Follower, LlamaSampler, Matcher
 from ._vocabularies.vocabulary import Vocabulary
 
 __all__ = ["LogitsProcessor", "Sampler"]
@@ -40,6 +40,7 @@ class LogitsProcessor(llama_guard.Hook):
         self._masker = Masker(vocabulary)
         self._only_eos = eos_mask(vocabulary)
         self._follower: Follower | None = None
+        self._token = -1
         self._is_first_step = False
         llama_guard.install(llm, vocabulary)
 
@@ -48,7 +49,8 @@ class LogitsProcessor(llama_guard.Hook):
             self._refuse_draft_model()
             rows = self._rows.follow(np.asarray(input_ids, np.intc)[None], may_rewind=not self._is_first_step)
             self._is_first_step = False
-            self._follower = _checked(rows[0])
+            self._follower = rows[0]
+            _check(self._follower)
             self._masker.apply(rows, scores)
         except BaseException:
             # Called from a model that has no guard, the error is swallowed. Generation must still end.
@@ -63,7 +65,11 @@ class LogitsProcessor(llama_guard.Hook):
     @property
     def steered(self) -> bool:
         """Whether `max_tokens` narrowed the model's choices in the last call."""
-        return self._follower is not None and self._follower.matcher.steered
+        if self._follower is None:
+            return False
+        ended = self._follower.fork()
+        ended.extend((self._token,))
+        return ended.matcher.steered
 
     def reset(self) -> None:
         """Forgets the last call. A prompt that extends its tokens would otherwise continue its text."""
@@ -73,23 +79,22 @@ class LogitsProcessor(llama_guard.Hook):
         self._is_first_step = True
 
     def _commit(self, token: int) -> None:
-        if self._follower is not None:
-            # A fork, since the row will take the token itself when the next step shows it.
-            self._follower = self._follower.fork()
-            self._follower.extend([token])
-            _checked(self._follower)
+        # The row will take the token itself when the next step shows it.
+        self._token = token
+        if self._follower and self._follower.is_open and not self._follower.matcher.validate((token,)):
+            raise _overruled(token)
 
     def _refuse_draft_model(self) -> None:
         if self._llm.draft_model is not None:
             raise llama_guard.needs_sampler("draft_model", "it would be shown unverified tokens")
 
 
-class Sampler(llama_guard.HookFactory):
+class Sampler(llama_guard.Hook):
     """Keeps what `llm` writes within a grammar: pass it as `grammar=...`.
 
-    It joins llama.cpp's sampler chain and is told each token that is committed, so it works with
-    `logit_bias` and `draft_model`. Every call starts a new text. `max_tokens` steers to a complete text
-    within that many tokens, EOS included.
+    It joins llama.cpp's sampler chain as native code, and is told each token that is committed, so it
+    works with `logit_bias` and `draft_model`. Every call starts a new text. `max_tokens` steers to a complete
+    text within that many tokens, EOS included.
     """
 
     def __init__(self, grammar: Grammar, llm: Llama, *, max_tokens: int | None = None) -> None:
@@ -97,7 +102,8 @@ class Sampler(llama_guard.HookFactory):
         self._llm = llm
         self._start = Matcher(grammar, vocabulary, max_tokens=max_tokens)
         self._latest = Follower(self._start)
-        self._masker = Masker(vocabulary)
+        self._link = LlamaSampler(self._latest)
+        self._has_warned = False
         llama_guard.install(llm, vocabulary)
 
     @property
@@ -105,35 +111,30 @@ class Sampler(llama_guard.HookFactory):
         """Whether `max_tokens` narrowed the model's choices in the last call."""
         return self._latest.matcher.steered
 
-    def _new_hook(self) -> llama_guard.Hook:
+    def _begin(self) -> LlamaSampler:
         self._latest = Follower(self._start)
-        return _SamplerHook(self._llm, self._latest, self._masker)
-
-
-class _SamplerHook(llama_guard.Hook):
-    """One call's text under a `Sampler`."""
-
-    def __init__(self, llm: Llama, follower: Follower, masker: Masker) -> None:
-        self._llm = llm
-        self._follower = follower
-        self._masker = masker
-
-    def __call__(self, input_ids: NDArray[np.intc], scores: NDArray[np.single]) -> NDArray[np.single]:
-        self._masker.apply([self._follower], scores)
-        return scores
+        self._link = LlamaSampler(self._latest)
+        return self._link
 
     def _commit(self, token: int) -> None:
-        self._follower.extend([token])
-        _checked(self._follower)
+        _check(self._latest)
+        if self._link.has_lifted_bans and not self._has_warned:
+            self._has_warned = True
+            warn_of_bans()
 
 
-def _checked(follower: Follower) -> Follower:
+def _check(follower: Follower) -> None:
     """Raises unless the grammar has accepted every token up to EOS."""
+    if follower.is_open:
+        return
     if follower.error:
         raise follower.error
-    if not (follower.is_open or follower.matcher.finished):
-        raise Error(
-            f"token {follower.tokens[follower.accepted]} was generated although the grammar forbids it; "
-            "no logits processor that comes later may raise a score of -inf"
-        )
-    return follower
+    if not follower.matcher.finished:
+        raise _overruled(follower.tokens[follower.accepted])
+
+
+def _overruled(token: int) -> Error:
+    return Error(
+        f"token {token} was generated although the grammar forbids it; "
+        "no logits processor that comes later may raise a score of -inf"
+    )

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import maskwright as mw
+from support import costly
 from support.tasks import TASKS
 
 CODE = r"[A-C]{2}-[0-9]{2}(!|\?\?)"
@@ -143,7 +144,7 @@ def test_token_over_32_bytes_reaches_the_text(llm):
 
 @pytest.mark.parametrize("stream", [False, True])
 @pytest.mark.parametrize("error", [mw.LimitError("too much work"), KeyboardInterrupt()], ids=repr)
-def test_error_in_the_hook_ends_generation_and_reaches_the_caller(error, stream, llm, constrain, monkeypatch):
+def test_error_in_the_processor_ends_generation_and_reaches_the_caller(error, stream, llm, monkeypatch):
     from maskwright._hosts import masker
 
     steps = []
@@ -153,12 +154,27 @@ def test_error_in_the_hook_ends_generation_and_reaches_the_caller(error, stream,
         if len(steps) == 3:
             raise error
 
-    options = constrain()
+    options = {"logits_processor": [processor_for(CODE, llm)]}
     monkeypatch.setattr(masker, "apply_over_bans", fail_at_third_step)
     with pytest.raises(type(error)):
         list(llm(PROMPT, stream=stream, **options))
     assert len(steps) == 3
     assert re.fullmatch(CODE, complete(llm, **options))
+
+
+def test_a_limit_in_the_sampler_reaches_the_caller(llm):
+    with costly.too_little_work(mw.Vocabulary.from_llama_cpp(llm)):
+        sampler = mw.llama_cpp.Sampler(mw.Grammar.regex(costly.PATTERN), llm)
+    with pytest.raises(mw.LimitError):
+        complete(llm, grammar=sampler)
+
+
+@pytest.mark.parametrize("pattern", [CODE, "[^e]{12}"], ids=["few allowed", "most allowed"])
+def test_both_routes_sample_the_same_text(pattern, llm):
+    sampler, options = mw.llama_cpp.Sampler(mw.Grammar.regex(pattern), llm), {"temperature": 1.5, "seed": 3}
+    text = complete(llm, grammar=sampler, **options)
+    assert re.fullmatch(pattern, text)
+    assert text == complete(llm, logits_processor=[processor_for(pattern, llm)], **options)
 
 
 def test_error_in_an_earlier_processor_reaches_the_caller(llm):
@@ -188,6 +204,15 @@ def test_sampler_is_not_silently_replaced(llm):
     sampler = mw.llama_cpp.Sampler(mw.Grammar.regex(CODE), llm)
     with pytest.raises(mw.Error, match="replace the Sampler with its grammar for response_format"):
         llm.create_chat_completion(MESSAGES, grammar=sampler, response_format={"type": "json_object"})
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_sampler_is_not_dropped_by_a_chat_format_that_chooses_tools(stream, llm, monkeypatch):
+    monkeypatch.setattr(llm, "chat_format", "chatml-function-calling")
+    tools = [{"type": "function", "function": {"name": "f", "description": "", "parameters": {}}}]
+    options = {"grammar": mw.llama_cpp.Sampler(mw.Grammar.regex("7"), llm), "stream": stream}
+    with pytest.raises(mw.Error, match="replace the Sampler with its grammar for tool_choice"):
+        llm.create_chat_completion(MESSAGES, tools=tools, tool_choice="auto", **options)
 
 
 def test_error_leaves_only_eos_for_a_host_that_swallows_it(llm):

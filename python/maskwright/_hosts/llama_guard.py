@@ -6,9 +6,10 @@ be mended from inside a processor, so `install` wraps parts of the one `Llama` t
 """
 
 import abc
+import contextvars
 import ctypes
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import llama_cpp
@@ -17,40 +18,40 @@ from llama_cpp.llama_tokenizer import LlamaTokenizer
 from numpy.typing import NDArray
 
 from .._errors import Error, VocabularyError
+from .._native import LlamaSampler
 from .._vocabularies.vocabulary import Vocabulary
+from .private_names import require, require_attributes
 
 _DETOKENIZER_BUFFER = 32
 
+# The `Sampler` of the chat call in progress, and the option that is likeliest to displace it.
+_chat: contextvars.ContextVar[tuple["Hook | None", str]] = contextvars.ContextVar("chat", default=(None, ""))
+
 
 class Hook(abc.ABC):
-    """A logits processor that also hears from the sampler chain."""
+    """A constraint that hears from the sampler chain of the `Llama` that it was made for."""
 
     _llm: Any
 
     @abc.abstractmethod
-    def __call__(self, input_ids: NDArray[np.intc], scores: NDArray[np.single]) -> NDArray[np.single]: ...
+    def _begin(self) -> LlamaSampler | None:
+        """Hears that a call has started. Returns its link for the chain, unless it is a logits processor."""
 
     @abc.abstractmethod
     def _commit(self, token: int) -> None:
         """Hears which token was sampled, before the caller does."""
 
-    def _begin(self) -> None:  # noqa: B027
-        """Hears that a call has started."""
-
-
-class HookFactory(abc.ABC):
-    """What can be passed as `grammar=`."""
-
-    @abc.abstractmethod
-    def _new_hook(self) -> Hook: ...
-
 
 def install(llm: Any, vocabulary: Vocabulary) -> None:
     if "_init_sampler" in vars(llm):
         return
+    require_attributes(llm, "_init_sampler", "_create_completion", "_input_ids", "tokenizer_")
+    for name in ("llama_sampler_init", "llama_sampler_chain_add", "llama_sampler_i", "llama_token_data"):
+        require(f"llama_cpp:{name}")
+    require("llama_cpp._internals:LlamaSampler.add_custom")
     llm._init_sampler = functools.partial(_GuardedChain, llm)
     llm._create_completion = functools.partial(_create_completion, llm)
-    llm.create_chat_completion = _keeping_the_grammar(llm.create_chat_completion)
+    llm.create_chat_completion = _keeping_the_sampler(llm.create_chat_completion)
     if type(llm.tokenizer_) is LlamaTokenizer:
         llm.tokenizer_ = _WholePieceTokenizer(llm, vocabulary)
 
@@ -65,23 +66,35 @@ def needs_sampler(option: str, reason: str) -> Error:
 def _create_completion(llm: Any, *arguments: Any, **options: Any) -> Any:
     if options.get("logit_bias") is not None and _hooks(options.get("logits_processor") or ()):
         raise needs_sampler("logit_bias", "llama-cpp-python would drop both")
+    sampler, option = _chat.get()
+    if sampler is not None and sampler._llm is llm and options.get("grammar") is not sampler:
+        raise Error(f"llama-cpp-python would replace the Sampler with its grammar for {option}")
     return type(llm)._create_completion(llm, *arguments, **options)
 
 
-def _keeping_the_grammar(create_chat_completion: Callable[..., Any]) -> Callable[..., Any]:
+def _keeping_the_sampler(create_chat_completion: Callable[..., Any]) -> Callable[..., Any]:
+    """Each chat format has its own reasons to drop `grammar`, so its completions are watched."""
+
     @functools.wraps(create_chat_completion)
-    def checked(*arguments: Any, **options: Any) -> Any:
-        if isinstance(options.get("grammar"), HookFactory):
-            for name in ("response_format", "tool_choice", "function_call"):
-                if isinstance(options.get(name), dict) and options[name].get("type") != "text":
-                    raise Error(f"llama-cpp-python would replace the Sampler with its grammar for {name}")
-        return create_chat_completion(*arguments, **options)
+    def watched(*arguments: Any, **options: Any) -> Any:
+        if not isinstance(sampler := options.get("grammar"), Hook):
+            return create_chat_completion(*arguments, **options)
+        causes = ("response_format", "tool_choice", "function_call", "tools", "functions")
+        context = contextvars.copy_context()
+        context.run(_chat.set, (sampler, next(filter(options.get, causes), "this chat format")))
+        reply = context.run(create_chat_completion, *arguments, **options)
+        return _stream_in(context, reply) if isinstance(reply, Iterator) else reply
 
-    return checked
+    return watched
 
 
-def _hooks(processors: Iterable[Any]) -> list[Hook]:
-    return [processor for processor in processors if isinstance(processor, Hook)]
+def _stream_in(context: contextvars.Context, chunks: Iterator[Any]) -> Iterator[Any]:
+    while (chunk := context.run(next, chunks, None)) is not None:
+        yield chunk
+
+
+def _hooks(constraints: Iterable[Any]) -> list[Hook]:
+    return [constraint for constraint in constraints if isinstance(constraint, Hook)]
 
 
 class _GuardedChain:
@@ -91,19 +104,22 @@ class _GuardedChain:
         self, llm: Any, *, logits_processor: Any = None, grammar: Any = None, **options: Any
     ) -> None:
         processors = list(logits_processor or ())
-        if isinstance(grammar, HookFactory):
-            processors.append(grammar._new_hook())
-            grammar = None
-        self._hooks = _hooks(processors)
-        for hook in self._hooks:
-            if hook._llm is not llm:
-                raise VocabularyError("this constraint was made for another Llama object")
-            hook._begin()
-
+        self._hooks = _hooks([*processors, grammar])
+        if any(hook._llm is not llm for hook in self._hooks):
+            raise VocabularyError("this constraint was made for another Llama object")
+        # The chain holds only their addresses, so they are kept here.
+        self._links = list(filter(None, [hook._begin() for hook in self._hooks]))
         self._runner = _ProcessorRunner(llm, processors)
-        self._chain = type(llm)._init_sampler(llm, grammar=grammar, **options)
+
+        rest = type(llm)._init_sampler(llm, grammar=None if isinstance(grammar, Hook) else grammar, **options)
+        self._chain = type(rest)()
         if processors:
-            self._chain = _put_first(self._runner.run, self._chain)
+            self._chain.add_custom(self._runner.run)
+        for link in self._links:
+            table = ctypes.cast(link.table, ctypes.POINTER(llama_cpp.llama_sampler_i))
+            self._add(llama_cpp.llama_sampler_init(table, id(link)))
+        self._add(rest.sampler)
+        rest.sampler = None
 
     def sample(self, *arguments: Any, **options: Any) -> int:
         self._runner.error = None
@@ -117,14 +133,9 @@ class _GuardedChain:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._chain, name)
 
-
-def _put_first(apply: Callable[[Any], None], rest: Any) -> Any:
-    """A chain of a native sampler that calls `apply`, and then of the chain `rest`, which it takes over."""
-    chain: Any = type(rest)()
-    chain.add_custom(apply)
-    llama_cpp.llama_sampler_chain_add(chain.sampler, rest.sampler)
-    rest.sampler = None
-    return chain
+    def _add(self, sampler: Any) -> None:
+        """The chain takes it over, and frees it."""
+        llama_cpp.llama_sampler_chain_add(self._chain.sampler, sampler)
 
 
 class _ProcessorRunner:

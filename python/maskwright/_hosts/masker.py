@@ -143,11 +143,15 @@ class Masker:
     def _warn_of_bans(self, rows: Sequence[Row]) -> None:
         if not self._has_warned and any(not isinstance(row, Follower) or row.is_open for row in rows):
             self._has_warned = True
-            warn(
-                "earlier logits processors (min_new_tokens, no_repeat_ngram_size, a bias, ...) banned every "
-                "token that the grammar allows; the grammar wins, and its tokens are equally likely there",
-                RuntimeWarning,
-            )
+            warn_of_bans()
+
+
+def warn_of_bans() -> None:
+    warn(
+        "earlier logits processors (min_new_tokens, no_repeat_ngram_size, a bias, ...) banned every "
+        "token that the grammar allows; the grammar wins, and its tokens are equally likely there",
+        RuntimeWarning,
+    )
 
 
 def _owners(rows: Sequence[Row], drafts: Drafts) -> list[int]:

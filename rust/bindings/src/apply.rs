@@ -94,7 +94,7 @@ fn apply_rows<T: Logit + Default>(
 
 /// Gives the allowed tokens the logit 0 if all of them are banned, and says whether they were. `span` and
 /// `stride` are as in `apply_strided`.
-pub fn lift_bans<T: Logit + Default>(span: &mut [T], stride: isize, mask: &[u32], forbidden: T) -> bool {
+fn lift_bans<T: Logit + Default>(span: &mut [T], stride: isize, mask: &[u32], forbidden: T) -> bool {
     let (length, step) = (span.len(), stride.unsigned_abs());
     let places = allowed_tokens(mask)
         .map(|token| token * step)
@@ -109,9 +109,10 @@ pub fn lift_bans<T: Logit + Default>(span: &mut [T], stride: isize, mask: &[u32]
     all_banned
 }
 
-fn allowed_tokens(mask: &[u32]) -> impl Iterator<Item = usize> + Clone {
-    let words = mask.iter().enumerate().filter(|&(_, &word)| word != 0);
-    words.flat_map(|(index, word)| {
-        (0..32).filter(move |bit| word >> bit & 1 == 1).map(move |bit| 32 * index + bit)
+pub fn allowed_tokens(mask: &[u32]) -> impl Iterator<Item = usize> + Clone {
+    mask.iter().enumerate().flat_map(|(index, &word)| {
+        let without_lowest = |&rest: &u32| Some(rest & (rest - 1)).filter(|&rest| rest != 0);
+        std::iter::successors(Some(word).filter(|&word| word != 0), without_lowest)
+            .map(move |rest| 32 * index + rest.trailing_zeros() as usize)
     })
 }

@@ -6,6 +6,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
 
 use crate::errors::to_python;
+use crate::gil;
 use crate::matcher::Matcher;
 
 /// Keeps a matcher in step with a list of tokens that a host extends, rewinds and rewrites.
@@ -97,6 +98,22 @@ impl Follower {
 }
 
 impl Follower {
+    pub fn push(&mut self, py: Python<'_>, token: i64) -> PyResult<bool> {
+        self.replace(py, self.tokens.len(), &[token])
+    }
+
+    pub fn fail(&mut self, py: Python<'_>, error: PyErr) {
+        self.error = Some(error.into_value(py).into_any());
+    }
+
+    /// Makes `mask` the matcher's, and returns the size of the vocabulary.
+    pub fn fill_mask(&self, py: Python<'_>, mask: &mut Vec<u32>) -> PyResult<usize> {
+        let matcher = &mut Matcher::hold(self.matcher.bind(py))?.inner;
+        mask.resize(matcher.vocabulary().mask_words(), 0);
+        gil::release_if_long(py, || matcher.fill_mask(mask)).map_err(to_python)?;
+        Ok(matcher.vocabulary().size())
+    }
+
     fn is_in_step(&self) -> bool {
         self.accepted == self.tokens.len() && self.error.is_none()
     }
@@ -118,11 +135,11 @@ impl Follower {
             for token in
                 added.iter().map_while(|&id| u32::try_from(id).ok().filter(|&id| (id as usize) < size))
             {
-                match matcher.accept(token) {
+                match gil::release_if_long(py, || matcher.accept(token)) {
                     Ok(true) => self.accepted += 1,
                     Ok(false) => break,
                     Err(error) => {
-                        self.error = Some(to_python(error).into_value(py).into_any());
+                        self.fail(py, to_python(error));
                         break;
                     }
                 }

@@ -19,6 +19,7 @@ mod gil;
 mod grammar;
 mod layout;
 mod limits;
+mod llama;
 mod matcher;
 mod signals;
 mod source;
@@ -36,6 +37,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     });
     module.add_class::<follower::Follower>()?;
     module.add_class::<grammar::Grammar>()?;
+    module.add_class::<llama::LlamaSampler>()?;
     module.add_class::<matcher::Matcher>()?;
     module.add_class::<vocabulary::Vocabulary>()?;
     module.add_function(wrap_pyfunction!(limits::built_in_limits, module)?)?;
