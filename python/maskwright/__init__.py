@@ -37,7 +37,7 @@ from ._tools.stream import ToolDelta, ToolReader
 from ._vocabularies.vocabulary import Vocabulary
 
 if _typing.TYPE_CHECKING:
-    from . import chat
+    from . import chat, hosts
     from ._model.model import Model, load
     from ._model.result import Result, Usage
     from ._model.state import State
@@ -74,6 +74,7 @@ __all__ = [
     "fill_draft_masks",
     "fill_masks",
     "gen",
+    "hosts",
     "load",
     "new_mask",
     "one_or_more",
@@ -92,7 +93,7 @@ __all__ = [
     "zero_or_more",
 ]
 
-_LAZY_MODULES = ("chat", "llama_cpp", "transformers", "vllm")
+_LAZY_MODULES = ("chat", "hosts", "llama_cpp", "mlx", "transformers", "vllm")
 _IN_MODEL = ("Model", "Result", "State", "Usage", "load")
 
 

@@ -1,6 +1,6 @@
 """Constrained decoding in transformers' `generate`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 try:
@@ -14,15 +14,19 @@ except ModuleNotFoundError as error:
 
 from ._errors import VocabularyError
 from ._grammars.grammar import Grammar
+from ._hosts import continuous_batching
 from ._hosts.masker import Masker
 from ._hosts.rows import Rows
+from ._native import Matcher
 from ._vocabularies.vocabulary import Vocabulary
 
 __all__ = ["LogitsProcessor"]
 
+continuous_batching.install()
 
-class LogitsProcessor(transformers.LogitsProcessor):
-    """Keeps what `generate` writes within a grammar: pass it in `logits_processor=[...]`.
+
+class LogitsProcessor(transformers.LogitsProcessor, continuous_batching.Joiner):
+    """Keeps what `generate` and `generate_batch` write within a grammar: pass `logits_processor=[...]`.
 
     One processor serves any number of calls, one at a time.
 
@@ -33,6 +37,7 @@ class LogitsProcessor(transformers.LogitsProcessor):
         max_tokens: Steers each row to a complete text within this many tokens, EOS included.
     """
 
+    # Not as it is: `join` gives a manager another object.
     supports_continuous_batching = False
 
     def __init__(
@@ -73,22 +78,47 @@ class LogitsProcessor(transformers.LogitsProcessor):
         A row is not if a length limit or a stopping criterion cut it short, or if it only fills up
         `num_return_sequences`.
         """
-        return [is_complete for _, is_complete in self._rows.replay(_token_lists(output))]
+        return [is_complete for _, is_complete in self._replay(output)]
 
     def steered(self, output: Any) -> list[bool]:
         """For each row that the last `generate` call returned, whether `max_tokens` narrowed its choices."""
-        return [matcher.steered for matcher, _ in self._rows.replay(_token_lists(output))]
+        return [matcher.steered for matcher, _ in self._replay(output)]
 
     def reset(self) -> None:
         """Forgets the last call. A prompt that extends its tokens would otherwise continue its text."""
         self._rows.reset()
         self._width = None
 
+    def join(self, manager: Any) -> None:
+        """Constrains every request of a `ContinuousBatchingManager` that has not started yet."""
+        start = self._rows.start_of(0, 1)
+        continuous_batching.join(manager, lambda _: start, self._vocabulary)
+
+    def _join(self, manager: Any, prompts: Any) -> None:
+        self.reset()
+        if isinstance(prompts, torch.Tensor):
+            # Such a call returns its prompts too, which `complete` must know.
+            prompts = torch.atleast_2d(prompts).to("cpu", torch.int64).numpy()
+            self._rows.follow(prompts)
+        starts = {f"req_{index}": self._rows.start_of(index, len(prompts)) for index in range(len(prompts))}
+        # The further sequences of a prompt are named as in "req_0__child#1".
+        continuous_batching.join(manager, lambda name: starts[name.partition("__")[0]], self._vocabulary)
+
+    def _replay(self, output: Any) -> Iterator[tuple[Matcher, bool]]:
+        if isinstance(output, Mapping):
+            if "sequences" not in output:
+                texts = [each.generated_tokens for each in output.values()]
+                return self._rows.replay(texts, have_prompts=False)
+            output = output["sequences"]
+        if isinstance(output, torch.Tensor):
+            return self._rows.replay(output.flatten(end_dim=-2).tolist())
+        return self._rows.replay([torch.as_tensor(row).tolist() for row in output])
+
     def _check_shapes(self, input_ids: torch.Tensor, scores: torch.Tensor) -> None:
         if input_ids.ndim != 2 or scores.ndim != 2 or len(input_ids) != len(scores):
             raise ValueError(
                 "input_ids and scores must be 2-D with one row for each sequence, not of shapes "
-                f"{tuple(input_ids.shape)} and {tuple(scores.shape)}; continuous batching is not supported"
+                f"{tuple(input_ids.shape)} and {tuple(scores.shape)}"
             )
         if self._width not in (None, scores.shape[1]):
             raise VocabularyError(
@@ -96,7 +126,3 @@ class LogitsProcessor(transformers.LogitsProcessor):
                 "must share the main model's tokenizer; to move on to another model, call reset()"
             )
         self._width = scores.shape[1]
-
-
-def _token_lists(output: Any) -> list[list[int]]:
-    return [torch.as_tensor(row).tolist() for row in getattr(output, "sequences", output)]

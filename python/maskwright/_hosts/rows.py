@@ -45,12 +45,17 @@ class Rows:
         self._ids = ids.tobytes()
         return self._followers
 
-    def replay(self, sequences: Sequence[Sequence[int]]) -> Iterator[tuple[Matcher, bool]]:
+    def start_of(self, index: int, row_count: int) -> Matcher:
+        """The matcher with which a row's text starts."""
+        return self._starts[index // self._run_length(row_count)]
+
+    def replay(
+        self, sequences: Sequence[Sequence[int]], *, have_prompts: bool = True
+    ) -> Iterator[tuple[Matcher, bool]]:
         """For each sequence, a matcher at the end of its text, and whether that text is complete."""
-        run = self._run_length(len(sequences))
         for index, sequence in enumerate(sequences):
-            follower = Follower(self._starts[index // run])
-            follower.extend(self._after_prompt(sequence, index))
+            follower = Follower(self.start_of(index, len(sequences)))
+            follower.extend(self._after_prompt(sequence, index) if have_prompts else sequence)
             if follower.error:
                 raise follower.error
             only_padding = all(map(self._is_textless, follower.tokens[follower.accepted :]))
@@ -74,10 +79,10 @@ class Rows:
         return run
 
     def _start(self, ids: NDArray[Any]) -> list[Follower]:
-        run = self._run_length(len(ids))
+        followers = [Follower(self.start_of(index, len(ids))) for index in range(len(ids))]
         self._prompt_length = ids.shape[1]
         self._prompts = set(map(tuple, ids.tolist()))
-        return [Follower(self._starts[index // run]) for index in range(len(ids))]
+        return followers
 
     def _continue(self, ids: NDArray[Any], may_rewind: bool) -> list[Follower] | None:
         if not self._prompts.issuperset(map(tuple, ids[:, : self._prompt_length].tolist())):
