@@ -2,30 +2,33 @@
 
 import contextlib
 import importlib
-import inspect
 import itertools
-import traceback
-import weakref
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 try:
     import torch
-    from vllm.tokenizers import cached_tokenizer_from_config
+    import vllm  # noqa: F401
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
         f"maskwright.vllm needs {error.name}: install maskwright in vLLM's environment", name=error.name
     ) from error
 
-from ._errors import Error, GrammarError, VocabularyError
-from ._hosts.servers import read_vocabulary
-from ._hosts.vllm_requests import Request, grammar_of
-from ._masks.arrays import eos_mask, new_mask
-from ._masks.devices import apply_over_bans
-from ._native import Matcher, fill_draft_masks
-from ._vocabularies.vocabulary import Vocabulary
+from ._grammars.combinators import select
+from ._hosts.masker import Masker
+from ._hosts.private_names import require_attributes
+from ._hosts.vllm import processor_hooks
+from ._hosts.vllm.arguments import grammar_of
+from ._hosts.vllm.front_end import vocabulary_of
+from ._native import Follower, Matcher
 
 __all__ = ["LogitsProcessor"]
+
+# How many tokens that were seen before are compared again, to notice that an output was rewritten.
+_LOOKBACK = 8
+
+# vLLM imports this module in each of its processes when it is given the processor's name.
+processor_hooks.install()
 
 
 def _interfaces() -> list[type]:
@@ -45,25 +48,19 @@ class LogitsProcessor(*_interfaces()):  # type: ignore[misc]
     """
 
     def __init__(self, vllm_config: Any, req_states_or_device: Any, is_pin_memory: bool = False) -> None:
-        self._vocabulary = _vocabulary_of(vllm_config.model_config)
-        self._max_model_len = vllm_config.model_config.max_model_len
-        self._mask = new_mask(0, self._vocabulary)
-        self._requests: dict[int, Request] = {}
+        self._model_config = vllm_config.model_config
+        self._vocabulary = vocabulary_of(self._model_config)
+        self._masker = Masker(self._vocabulary, on_error="end")
+        self._requests: dict[int, Follower] = {}
         # Runner V2 keeps all tokens on the device. V1 lends a list for each request.
         self._states = req_states_or_device
-        self._outputs: dict[Request, list[int]] = {}
+        self._outputs: dict[Follower, list[int]] = {}
+        if not isinstance(req_states_or_device, torch.device):
+            require_attributes(self._states, "prompt_len", "total_len", "all_token_ids")
 
     @classmethod
     def validate_params(cls, sampling_params: Any) -> None:
-        if (grammar := grammar_of(sampling_params.extra_args)) is None:
-            return
-        if sampling_params.structured_outputs is not None:
-            raise GrammarError("a request cannot have both a maskwright grammar and structured outputs")
-        if (model_config := _admitting_model()) is not None:
-            # The prefill half of a disaggregated request is sent with room for one token.
-            is_split = "kv_transfer_params" in sampling_params.extra_args
-            max_tokens = None if is_split else sampling_params.max_tokens
-            Matcher(grammar, _vocabulary_of(model_config), max_tokens=max_tokens)
+        grammar_of(sampling_params.extra_args)
 
     def is_argmax_invariant(self) -> bool:
         return False
@@ -91,27 +88,31 @@ class LogitsProcessor(*_interfaces()):  # type: ignore[misc]
 
     def apply(self, logits: torch.Tensor, ctx: Any = None) -> torch.Tensor:
         if ctx is None:
-            self._follow_lists()
-            rows = sorted(self._requests)
-            self._apply(logits, rows, {self._requests[row]: [] for row in rows})
+            for follower, output in self._outputs.items():
+                start = _first_unsettled(follower, len(output))
+                _follow(follower, output[start:], start)
+            if self._requests:
+                self._mask(logits, range(len(logits)), None)
         elif slots := [slot for slot in ctx.idx_mapping_np.tolist() if slot in self._requests]:
             self._follow_device(slots)
-            self._apply(logits, *self._rows_and_drafts(ctx))
+            # A request has a run of rows. Each after the first was computed from one more token of its draft.
+            pairs = torch.stack([ctx.expanded_idx_mapping, ctx.input_ids], dim=1).tolist()
+            runs = [list(run) for _, run in itertools.groupby(pairs, lambda pair: pair[0])]
+            self._mask(logits, [run[0][0] for run in runs], [[token for _, token in run[1:]] for run in runs])
         return logits
 
     def _add(self, index: int, params: Any, prompt_length: int) -> bool:
-        room = self._max_model_len - prompt_length
-        request = Request.start(params.extra_args, self._vocabulary, min(params.max_tokens or room, room))
-        if request is None:
+        try:
+            follower = processor_hooks.start(params, self._model_config, prompt_length)
+        except ValueError as error:
+            # An exception would stop the engine. The request may only end, and the front end then fails it.
+            follower = Follower(Matcher(select([""]), self._vocabulary))
+            processor_hooks.log_failure(error)
+        if follower is None:
             self._requests.pop(index, None)
         else:
-            self._requests[index] = request
-        return request is not None
-
-    def _follow_lists(self) -> None:
-        for request, output in self._outputs.items():
-            start = request.first_unsettled(len(output))
-            request.follow(start, output[start:])
+            self._requests[index] = follower
+        return follower is not None
 
     def _follow_device(self, slots: Sequence[int]) -> None:
         """Fetches the end of every output in one transfer."""
@@ -119,67 +120,26 @@ class LogitsProcessor(*_interfaces()):  # type: ignore[misc]
         starts, spans = [], []
         for slot in slots:
             prompt_length = int(self._states.prompt_len.np[slot])
-            starts.append(self._requests[slot].first_unsettled(lengths[slot] - prompt_length))
+            starts.append(_first_unsettled(self._requests[slot], lengths[slot] - prompt_length))
             spans.append(range(prompt_length + starts[-1], lengths[slot]))
         owners = [slot for slot, span in zip(slots, spans, strict=True) for _ in span]
         tokens = iter(self._states.all_token_ids.gpu[owners, list(itertools.chain(*spans))].tolist())
         for slot, start, span in zip(slots, starts, spans, strict=True):
-            self._requests[slot].follow(start, list(itertools.islice(tokens, len(span))))
+            _follow(self._requests[slot], list(itertools.islice(tokens, len(span))), start)
 
-    def _rows_and_drafts(self, ctx: Any) -> tuple[list[int], dict[Request, list[int]]]:
-        """A request has a run of rows. Each after the first was computed from one more token of its draft."""
-        slots, tokens = torch.stack([ctx.expanded_idx_mapping, ctx.input_ids]).tolist()
-        rows = [row for row, slot in enumerate(slots) if slot in self._requests]
-        runs = itertools.groupby(rows, slots.__getitem__)
-        return rows, {self._requests[slot]: [tokens[row] for row in run][1:] for slot, run in runs}
-
-    def _apply(self, logits: torch.Tensor, rows: list[int], drafts: dict[Request, list[int]]) -> None:
-        if not rows:
-            return
-        if len(self._mask) < len(rows):
-            self._mask = new_mask(len(rows), self._vocabulary)
-        mask = self._mask[: len(rows)]
-        try:
-            fill_draft_masks([request.matcher for request in drafts], drafts.values(), mask)
-        except Error as error:
-            for request, result in zip(drafts, error.results, strict=True):
-                if isinstance(result, Exception):
-                    request.fail(result)
-        end = 0
-        for request, draft in drafts.items():
-            start, end = end, end + len(draft) + 1
-            if request.matcher is None:
-                mask[start:end] = eos_mask(self._vocabulary)
-
-        if len(rows) == len(logits):
-            apply_over_bans(logits, mask)
-        else:
-            indices = torch.tensor(rows, device=logits.device)
-            constrained = logits[indices]
-            apply_over_bans(constrained, mask)
-            logits[indices] = constrained
+    def _mask(self, logits: torch.Tensor, indices: Iterable[int], drafts: list[list[int]] | None) -> None:
+        rows = [self._requests.get(index) for index in indices]
+        self._masker.apply(rows, logits, drafts)
+        for row in rows:
+            if row and row.error:
+                processor_hooks.log_failure(row.error)
 
 
-_vocabularies: weakref.WeakKeyDictionary[Any, Vocabulary] = weakref.WeakKeyDictionary()
+def _first_unsettled(follower: Follower, length: int) -> int:
+    """The index from which an output of this length must be read again."""
+    return max(0, min(length, len(follower)) - _LOOKBACK)
 
 
-def _vocabulary_of(model_config: Any) -> Vocabulary:
-    tokenizer = cached_tokenizer_from_config(model_config)
-    if tokenizer is None:
-        raise VocabularyError("maskwright needs the tokenizer, so it cannot run with --skip-tokenizer-init")
-    if tokenizer not in _vocabularies:
-        eos = model_config.try_get_generation_config().get("eos_token_id")
-        inner = getattr(tokenizer, "transformers_tokenizer", tokenizer)
-        _vocabularies[tokenizer] = read_vocabulary(inner, model_config.get_vocab_size(), eos)
-    return _vocabularies[tokenizer]
-
-
-def _admitting_model() -> Any:
-    """The model configuration of the `InputProcessor` that is admitting a request, if one is the caller.
-
-    vLLM passes `validate_params` no model, yet that is the only place where one request can be refused.
-    """
-    for frame, _ in traceback.walk_stack(inspect.currentframe()):
-        if frame.f_globals.get("__name__") == "vllm.v1.engine.input_processor":
-            return getattr(frame.f_locals.get("self"), "model_config", None)
-    return None
+def _follow(follower: Follower, tokens: list[int], start: int) -> None:
+    # A negative id holds the place of a token that is still being sampled.
+    follower.follow(itertools.takewhile(lambda token: token >= 0, tokens), start)

@@ -1,52 +1,70 @@
-"""The servers' own classes run on the CPU here, with logits from SmolLM2."""
+"""A live server, started once without drafts and once with them."""
 
-import os
+import dataclasses
+import json
+from pathlib import Path
 
+import openai
 import pytest
 
-from support import assets
+from support import live_server
 
-# Read when the servers are imported. vLLM's kernels run in Triton's interpreter.
-os.environ |= {
-    "DO_NOT_TRACK": "1",
-    "VLLM_NO_USAGE_STATS": "1",
-    "HF_HUB_DISABLE_TELEMETRY": "1",
-    "CUDA_VISIBLE_DEVICES": "",
-    "TRITON_INTERPRET": "1",
-    "VLLM_TARGET_DEVICE": "cpu",
+# Ordinary masks take far less, and those of `test_live.TOO_COSTLY` more.
+STEP_WORK = 1_000_000
+ENVIRONMENT = {"MASKWRIGHT_VLLM": "1", "MASKWRIGHT_LIMIT_STEP_WORK": str(STEP_WORK)}
+NGRAM = {"method": "ngram", "num_speculative_tokens": 3, "prompt_lookup_min": 1, "prompt_lookup_max": 3}
+# The KV caches are so small that a few concurrent requests preempt one another.
+OPTIONS = {
+    "sglang": "--grammar-backend maskwright --tool-call-parser qwen --reasoning-parser qwen3 "
+    "--enable-strict-thinking --context-length 512 --max-total-tokens 640 --schedule-conservativeness 0.01",
+    "vllm": "--enable-auto-tool-choice --tool-call-parser hermes --reasoning-parser qwen3 "
+    "--logits-processors maskwright.vllm:LogitsProcessor --max-model-len 512 --block-size 32 "
+    "--num-gpu-blocks-override 18 --max-num-batched-tokens 128 --no-enable-prefix-caching",
+}
+DRAFTS = {
+    "sglang": ["--speculative-algorithm", "NGRAM", "--speculative-num-draft-tokens", "6"],
+    "vllm": ["--speculative-config", json.dumps(NGRAM)],
 }
 
 
-class Speaker:
-    """The model's side of one request."""
+@dataclasses.dataclass
+class Server:
+    name: str
+    url: str
+    log: Path
+    has_drafts: bool
 
-    def __init__(self, model, tokenizer, messages):
-        self._model = model
-        self._cache = None
-        self._cached = []
-        self.prompt = tokenizer.apply_chat_template(messages, add_generation_prompt=True)["input_ids"]
+    def __post_init__(self):
+        self.client = openai.OpenAI(base_url=f"{self.url}/v1", api_key="none", max_retries=0, timeout=900)
 
-    def logits(self, output, rows=1):
-        """The logits after each of the last `rows` tokens, of the prompt and `output`."""
-        import torch
+    def arguments(self, question, *, thinking=False, extra=None, **options):
+        return {
+            "model": live_server.MODEL,
+            "messages": [{"role": "user", "content": question}],
+            "temperature": 0,
+            "max_tokens": 48,
+            "extra_body": {"chat_template_kwargs": {"enable_thinking": thinking}, **(extra or {})},
+            **options,
+        }
 
-        tokens = [*self.prompt, *output]
-        kept = len(os.path.commonprefix([self._cached, tokens[:-rows]]))  # noqa: RUF071  (it takes lists too)
-        if kept < len(self._cached):
-            self._cache.crop(kept - len(self._cached))
-        with torch.no_grad():
-            result = self._model(
-                torch.tensor([tokens[kept:]]), past_key_values=self._cache, logits_to_keep=rows
-            )
-        self._cache, self._cached = result.past_key_values, tokens
-        return result.logits[0]
+    def create(self, question, **options):
+        return self.client.chat.completions.create(**self.arguments(question, **options))
+
+    def ask(self, question, **options):
+        return self.create(question, **options).choices[0]
+
+    def constraint(self, kind, source):
+        """The keywords for a regex or a grammar, which OpenAI's protocol lacks."""
+        if self.name == "vllm":
+            return {"extra": {"structured_outputs": {kind: source}}}
+        return {"extra": {"ebnf" if kind == "grammar" else kind: source}}
 
 
-@pytest.fixture(scope="session")
-def model_folder():
-    return str(assets.hub_folder(assets.SMOLLM2, weights=True))
-
-
-@pytest.fixture(scope="session")
-def speaker(smollm2, smollm2_tokenizer):
-    return lambda messages: Speaker(smollm2, smollm2_tokenizer, messages)
+@pytest.fixture(scope="session", params=["plain", "drafts"])
+def server(request, tmp_path_factory):
+    name, has_drafts = live_server.NAME, request.param == "drafts"
+    assert name, "neither server is installed; use scripts/test-server"
+    log = tmp_path_factory.mktemp(request.param) / "server.log"
+    options = OPTIONS[name].split() + (DRAFTS[name] if has_drafts else [])
+    with live_server.serving(options, ENVIRONMENT, log) as url:
+        yield Server(name, url, log, has_drafts)

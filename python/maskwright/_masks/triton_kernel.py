@@ -58,7 +58,8 @@ def _forbid(  # type: ignore[no-untyped-def]
     changes = (column < columns) & (bits != all_lanes)
     before = tl.load(pointers, changes & (bits != 0))
 
-    # Not `tl.where`: ptxas 12.8 can overwrite a live predicate when it makes many of them from bits.
+    # Bits are blended, not chosen with `tl.where`: ptxas 12.8 can overwrite a live predicate when it makes
+    # many of them from bits, and then masks the wrong logits. A test looks for that instruction.
     integer: tl.constexpr = tl.int16 if lanes == 8 else tl.int32 if lanes == 4 else tl.int64
     kept = (bits << (31 - lane) >> 31).to(integer)
     forbidden = tl.full(before.shape, float("-inf"), tl.float32).to(before.dtype).to(integer, bitcast=True)
