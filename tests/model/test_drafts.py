@@ -53,6 +53,27 @@ def test_the_text_is_that_without_drafts(tiny_smollm2, monkeypatch, options):
     assert drafted.usage.forward_passes < plain.usage.forward_passes
 
 
+def test_logits_may_stay_tensors_as_on_an_accelerator(tiny_smollm2, monkeypatch):
+    import torch
+
+    from maskwright._model.backends.network import Network
+
+    def run_on_device(*arguments):
+        logits, cache = run(*arguments)
+        return torch.from_numpy(logits), cache
+
+    def outcomes():
+        model = tiny_smollm2.wanting('Go: {"a": "b"}')
+        result = model.generate("Go: ", mw.Grammar.json_schema(True), trace=True, repetition_penalty=1.1)
+        text = str(model.with_options(temperature=1.0, seed=0) + "So" + mw.gen(stop=".", max_tokens=3))
+        shares = [*result.confidence.values(), *model.probabilities("So", [" a b", " c"]).values()]
+        return (result.tokens, text), [*shares, *(step.removed for step in result.trace)]
+
+    run, expected = Network.run, outcomes()
+    monkeypatch.setattr(Network, "run", run_on_device)
+    assert outcomes() == (expected[0], pytest.approx(expected[1], abs=1e-4))
+
+
 @pytest.mark.parametrize("as_tensor", [False, True])
 @pytest.mark.parametrize(
     "options",

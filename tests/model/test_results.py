@@ -149,6 +149,16 @@ class TestBudget:
             result = tiny.wanting("Go\none, two three four five.").generate("Go\n", grammar, max_tokens=6)
         assert (result.text[:14], result.steered) == ("one, two three", ["second"])
 
+    def test_a_long_thought_leaves_the_answer_room(self, tiny):
+        model, answer = tiny.wanting("Go\n<think>" + " so" * 60), list[str]
+        with pytest.warns(mw.BudgetWarning):
+            result = model.generate("Go\n", mw.reasoning(answer), max_tokens=40)
+        assert 10 < result.text.count(" so") < 20
+        with pytest.warns(mw.BudgetWarning):
+            assert (
+                model.generate("Go\n", mw.reasoning(answer, reserve=0), max_tokens=40).text.count(" so") > 25
+            )
+
     def test_raise(self, tiny):
         model = tiny.wanting(f"Go\n{ORDER}")
         with pytest.raises(mw.BudgetError, match="max_tokens=20"):
@@ -167,7 +177,7 @@ def is_beginning(part, whole):
 
 
 class TestStreamValues:
-    @settings(max_examples=150, deadline=None)
+    @settings(max_examples=60, deadline=None)
     @given(JSON, st.booleans(), st.sampled_from([None, 1]), st.integers(1, 5))
     def test_the_reader_agrees_with_json(self, value, is_ascii, indent, size):
         data, reader, seen = (

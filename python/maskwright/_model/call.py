@@ -18,6 +18,7 @@ from .output import Output, Task, Writer
 from .parts import refuse_tools
 from .prompt import Prompt
 from .result import Result, Usage
+from .thoughts import with_room_for_the_answer
 from .trace import Trace
 from .typed import described, schema_grammar
 from .values import Values
@@ -59,7 +60,8 @@ class Call:
 
         answer = None
         if grammar is not None or not has_tools:
-            answer = self._with_value(schema_grammar(grammar) if is_typed else as_grammar(grammar))
+            answer = schema_grammar(grammar) if is_typed else as_grammar(grammar)
+            answer = self._with_value(with_room_for_the_answer(answer, self.options))
         if answer is not None and not has_tools:
             self._source: Task | tool_use.ToolUse = self._task(answer)
         else:

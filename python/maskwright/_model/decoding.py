@@ -89,23 +89,27 @@ class Decoding:
         """Writes one token. `False` means that the text has ended."""
         output, options = self.output, self._options
         if can_only_end(output.unlimited, self._vocabulary):
-            self._forced = [int(output.allowed(within_budget=False).argmax())]
-            if not options.trace:
-                return False
-        elif options.fast_forward and not self._forced:
+            if options.trace:
+                eos = int(output.allowed(within_budget=False).argmax())
+                self._commit(eos, (yield from self._next_logits(drafts=False)), is_forced=True)
+            return False
+        if options.fast_forward and not self._forced:
             self._forced = self._forced_tokens()
         if self._forced and self._logits is None and self._is_rest_forced():
             return all(not self._task.is_done(output) and output.write([token]) for token in self._forced)
+        logits = yield from self._next_logits(drafts=options.fast_forward)
+        return (
+            self._commit(self._forced.pop(0), logits, is_forced=True)
+            if self._forced
+            else self._choose(logits)
+        )
 
+    def _next_logits(self, *, drafts: bool) -> Generator[Need, Sequence[Logits], Logits]:
         if self._logits is None:
-            draft = Draft([], [])
-            if options.fast_forward and self._forced[:1] not in ([token] for token in self._eos):
-                draft = self._drafter.draft(output, self._forced)
-            self._logits, *later = yield Need(self._context + output.tokens, draft)
+            draft = self._drafter.draft(self.output, self._forced) if drafts else Draft([], [])
+            self._logits, *later = yield Need(self._context + self.output.tokens, draft)
             self._ahead = collections.deque(zip(draft.tokens, later, strict=False))
-        if self._forced:
-            return self._commit(self._forced.pop(0), self._logits, is_forced=True)
-        return self._choose(self._logits)
+        return self._logits
 
     def _forced_tokens(self) -> list[int]:
         output = self.output

@@ -8,7 +8,12 @@ from .._chat.messages import checked
 from .._grammars.grammar import Grammar
 from .._grammars.json_schema import JsonSchema
 
-_DEFAULTS: dict[str, Any] = {"key_order": "relaxed", "escapes": "needed", "bounded": True}
+_DEFAULTS: dict[str, Any] = {
+    "key_order": "relaxed",
+    "escapes": "needed",
+    "extra_keys": False,
+    "bounded": True,
+}
 _INSTRUCTION = "Answer with JSON that follows this schema:\n{}\n\n"
 # The keywords whose own keys are names, and those that hold data. Neither is a schema.
 _NAMING = ("properties", "patternProperties", "$defs", "definitions", "dependentSchemas")

@@ -66,9 +66,15 @@ class AttentionBackend:
         copies = _COPY_COST if len(widths) > 1 and max(widths) > 1 else 0
         return 1 + self._token_cost * (len(widths) * (max(widths) + copies) - 1)
 
+    @torch.inference_mode()
     def release(self, row: Row) -> None:
-        if row in self._held:
-            self._held[None] = self._held.pop(row)
+        if (held := self._held.pop(row, None)) is None:
+            return
+        self._held[None] = held
+        if len(self._held) == 1 and held.cache.rows > 1 and held.tokens:
+            # An idle model should not keep the memory of a whole batch.
+            cache, _, _ = _copied([Stretch(held.cache, held.row, held.start, held.start + len(held.tokens))])
+            self._held[None] = dataclasses.replace(held, cache=cache, row=0, start=0)
 
     @property
     def _token_cost(self) -> float:

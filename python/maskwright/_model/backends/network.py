@@ -1,5 +1,6 @@
 """A causal model of transformers, called as its `generate` would call it."""
 
+import functools
 import inspect
 import sys
 from collections.abc import Iterator, Mapping
@@ -34,7 +35,7 @@ class Network:
         # Long RoPE turns every key differently once a sequence has more tokens than this.
         self.short_length = min(_long_rope_starts(getattr(self._config, "rope_parameters", None)))
 
-    @property
+    @functools.cached_property
     def has_only_attention(self) -> bool:
         """Otherwise some layer has a recurrent state, or a cache of its own kind."""
         lists = (getattr(self._config, name, None) or () for name in ("layer_types", "layers_block_type"))
@@ -60,6 +61,9 @@ class Network:
         device = self.model.device
         # Left to itself, a model may count from 0 in each pass, or from where the last image left it.
         offered = {"position_ids": positions.to(device), "logits_to_keep": count, "use_cache": True}
+        if not self.has_only_attention:
+            # In earlier versions of transformers, a recurrent layer tells a prompt from a step by this.
+            offered["cache_position"] = offered["position_ids"][0]
         arguments = {name: value for name, value in offered.items() if name in self._parameters}
         if self._cache_name:
             arguments[self._cache_name] = cache
