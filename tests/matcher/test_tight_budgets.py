@@ -113,7 +113,7 @@ def test_the_mask_is_that_of_a_search_over_all_tokens(pattern, budget):
 
     def onward(matcher):
         forks = {
-            token: matcher.fork() for token in allowed(matcher, vocabulary) if token in b'ac"\\u0b\xc3\xa9'
+            token: matcher.fork() for token in allowed(matcher, vocabulary) if token in [*b'ac"\\u0b\xc3\xa9']
         }
         return {token: fork for token, fork in forks.items() if fork.accept(token)}
 

@@ -104,6 +104,9 @@ impl<T> Index<usize> for Pool<T> {
 }
 
 /// A table with room for what a typical request needs, so that its steps are not spent on growing it.
+///
+/// A hash table has a power of two of slots and fills seven eighths of them, so capacities such as 28, 56 and
+/// 112 waste none. Larger ones than a request needs cost more than they save, since each page is a cache miss.
 pub fn table<K, V>(capacity: usize) -> FxHashMap<K, V> {
     FxHashMap::with_capacity_and_hasher(capacity, FxBuildHasher)
 }

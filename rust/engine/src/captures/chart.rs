@@ -10,7 +10,7 @@ use maskwright_grammar::{Dot, Rule, Slot, Symbol};
 use rustc_hash::FxHashMap;
 
 use super::Input;
-use super::run::Run;
+use super::progress::Progress;
 use super::trail::{Event, Mark, MarkId, OPEN, OutcomeId, Trails};
 use crate::named_tokens::NamedTokens;
 use crate::parser::Parser;
@@ -25,7 +25,7 @@ struct Running {
     call: Call,
     dot: Dot,
     capture: Option<Rule>,
-    run: Run,
+    progress: Progress,
 }
 
 pub struct Chart<'a> {
@@ -89,12 +89,16 @@ impl<'a> Chart<'a> {
         for (running, mark) in take(&mut self.runs) {
             if let (Some((token, length)), Some(named_tokens)) = (step.token, self.named_tokens) {
                 let end = self.position + length;
-                let after =
-                    running.run.after_token(token, self.input.spelling(0..end), named_tokens, self.parser);
-                self.inside_token.extend(after.map(|run| (end, Running { run, ..running }, mark)));
+                let after = running.progress.after_token(
+                    token,
+                    self.input.spelling(0..end),
+                    named_tokens,
+                    self.parser,
+                );
+                self.inside_token.extend(after.map(|progress| (end, Running { progress, ..running }, mark)));
             }
-            if let Some(run) = running.run.after_byte(step, before, self.parser) {
-                self.keep(Running { run, ..running }, mark);
+            if let Some(progress) = running.progress.after_byte(step, before, self.parser) {
+                self.keep(Running { progress, ..running }, mark);
             }
         }
         self.move_to(self.position + 1);
@@ -102,7 +106,7 @@ impl<'a> Chart<'a> {
             take(&mut self.inside_token).into_iter().for_each(|(_, running, mark)| self.keep(running, mark));
         }
         for (running, &mark) in &self.runs {
-            if running.run.can_end(self.parser) {
+            if running.progress.can_end(self.parser) {
                 self.unvisited.push(running.ending(mark, self.position));
             }
         }
@@ -113,7 +117,7 @@ impl<'a> Chart<'a> {
     fn leave_open(&mut self) -> Option<OutcomeId> {
         self.move_to(OPEN);
         for (running, mark) in take(&mut self.runs) {
-            if running.run.can_go_on(self.parser) {
+            if running.progress.can_go_on(self.parser) {
                 self.unvisited.push(running.ending(mark, OPEN));
             }
         }
@@ -161,8 +165,8 @@ impl<'a> Chart<'a> {
                 None => return self.call(rule, (call, id)),
             }
         }
-        let running = Running { call, dot, capture, run: Run::new(body, self.parser) };
-        if running.run.can_end(self.parser) {
+        let running = Running { call, dot, capture, progress: Progress::new(body, self.parser) };
+        if running.progress.can_end(self.parser) {
             self.unvisited.push(running.ending(id, self.position));
         }
         self.keep(running, id);

@@ -5,7 +5,7 @@
 //! symbol is an opaque `run` of the recognizer.
 
 mod chart;
-mod run;
+mod progress;
 mod trail;
 
 use std::ops::Range;

@@ -16,7 +16,7 @@ use crate::vocabulary::trie::Trie;
 
 struct Class {
     tokens: Tokens,
-    /// The longest: how many of its last bytes lie inside the terminal, and its id.
+    /// A token that is unlikely to be an ending's own value, mostly the longest: how many of its last bytes lie inside the terminal, and its id.
     example: (u16, u32),
 }
 
@@ -82,6 +82,18 @@ impl Completions {
         Self { classes, rests, exceptions }
     }
 
+    /// The classes at the trie's root of `terminal`, which takes the tokens `inside` and is this one's terminal
+    /// with a maximum. A maximum takes tokens away, but does not change what the others leave.
+    pub fn with_maximum(&self, context: &mut EndingContext, terminal: Expr, inside: &[u32]) -> Self {
+        let (mut classes, mut rests) = (Vec::new(), Vec::new());
+        for (tokens, example) in self.classes.0.iter().filter_map(|class| class.tokens.within(inside)) {
+            let text = context.vocabulary.text(example);
+            rests.push(read(context.parser.exprs(), terminal, text));
+            classes.push(Class { tokens, example: (text.len() as u16, example) });
+        }
+        Self { classes: Arc::new(Classes(classes)), rests, exceptions: Vec::new() }
+    }
+
     /// Each class, with its example and what that leaves of the terminal.
     pub fn classes(&self) -> impl Iterator<Item = (&Tokens, u32, Expr)> {
         self.classes.0.iter().zip(&self.rests).map(|(class, &rest)| (&class.tokens, class.example.1, rest))
@@ -109,6 +121,7 @@ fn classify(
     terminal: Expr,
 ) -> Classes {
     let vocabulary = context.vocabulary;
+    let is_whole = trie.id == vocabulary.trie.id && node == Trie::ROOT;
     let mut by_left = FxHashMap::<Left, usize>::default();
     let mut by_state = FxHashMap::<Expr, usize>::default();
     let mut members = Vec::<((u16, u32), Vec<u32>)>::new();
@@ -123,7 +136,8 @@ fn classify(
             )
         });
         let (example, tokens) = &mut members[class];
-        if vocabulary.text(token).len() > vocabulary.text(example.1).len() {
+        let may_be_longer = !is_whole || length > example.0;
+        if may_be_longer && vocabulary.text(token).len() > vocabulary.text(example.1).len() {
             *example = (length, token);
         }
         tokens.push(token);

@@ -3,6 +3,25 @@
 //! A thread allows the tokens that stay inside its terminal, and those whose exits the terminals after it
 //! allow, and so on. Each of these questions is a [`split::Split`], which the vocabulary caches; the grammar
 //! only says which to ask. The answers for a thread are kept as a *plan*: a short list of shared token sets.
+//!
+//! Take a thread inside a JSON string, after which the parser waits for `,` or `}`, and five tokens:
+//!
+//! ```text
+//! tokens          ab    b"    ",    !"}    "x
+//! the string      in    in    ,     }      x       its exits: what is left past the closing quote
+//! then `,`                    in    -      -
+//! then `}`                    -     in     -
+//! ```
+//!
+//! The plan is the sets {`ab`, `b"`}, {`",`} and {`!"}`}. Only the choice of `,` and `}` came from this grammar;
+//! any other with a string and those terminals finds the same three sets in the cache.
+//!
+//! | module | job |
+//! |---|---|
+//! | `splits`, `store`, `prepare` | find a split: among the prepared ones, this grammar's, or the vocabulary's |
+//! | `split`, `walk`, `runs`, `postings`, `sweep` | work one out on a miss |
+//! | `lexed` | the same answer for a grammar with a lexer |
+//! | `successors` | the slow way, for a state that has no plan |
 
 mod lexed;
 mod postings;

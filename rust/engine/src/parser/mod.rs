@@ -94,6 +94,7 @@ pub struct Parser {
 }
 
 impl Parser {
+    /// Each table starts with room for a typical JSON request: see [`table`].
     pub fn new(form: Form) -> Self {
         Self {
             form,

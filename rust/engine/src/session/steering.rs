@@ -92,6 +92,7 @@ impl Session {
                 let unbudgeted = history.without_budget();
                 let mut plain = vec![0; mask.len()];
                 self.fill_text(&unbudgeted, &mut plain);
+                history.vocabulary().eos().iter().for_each(|&eos| forbid(&mut plain, eos));
                 plain.iter().zip(&mask).any(|(plain, kept)| plain & !kept != 0)
             };
             Arc::new(Steered { mask, is_cut_by_budget })
@@ -212,17 +213,33 @@ impl Session {
         }
     }
 
-    fn completions_of(&mut self, Reach { place, thread, .. }: Reach) -> Arc<Completions> {
+    fn completions_of(&mut self, reach: Reach) -> Arc<Completions> {
+        let Reach { place, thread, .. } = reach;
+        if let Some(known) = self.steering.completions.get(&(place, thread.rest)) {
+            return known.clone();
+        }
+        let unbounded = self.parser.exprs().without_maximum(thread.rest).filter(|_| place == Place::ROOT);
+        let unbounded =
+            unbounded.map(|rest| self.completions_of(Reach { thread: Thread { rest, ..thread }, ..reach }));
         let Self { parser, vocabulary, named_tokens, steering, planner, .. } = self;
-        let Steering { cheapest, completions, held_bytes, .. } = steering;
-        let entry = completions.entry((place, thread.rest)).or_insert_with(|| {
-            let context = &mut EndingContext { parser, vocabulary, named_tokens };
-            let found =
-                Completions::new(cheapest, context, planner.trie(vocabulary, place), place.node, thread.rest);
-            *held_bytes += found.bytes();
-            Arc::new(found)
+        let context = &mut EndingContext { parser, vocabulary, named_tokens };
+        let found = Arc::new(match unbounded {
+            Some(unbounded) => {
+                let mut inside = vec![0; vocabulary.mask_words()];
+                planner.add_reach(context.parser, vocabulary, reach, &mut inside);
+                unbounded.with_maximum(context, thread.rest, &inside)
+            }
+            None => Completions::new(
+                &mut steering.cheapest,
+                context,
+                planner.trie(vocabulary, place),
+                place.node,
+                thread.rest,
+            ),
         });
-        entry.clone()
+        steering.held_bytes += found.bytes();
+        steering.completions.insert((place, thread.rest), found.clone());
+        found
     }
 
     /// An ending that fits after `token`, which the steered mask holds and which leads to `next`.

@@ -45,6 +45,15 @@ impl Exprs {
         }
     }
 
+    /// `expr` without its maximum, if it is a count of one class of characters that has one.
+    pub fn without_maximum(&mut self, expr: Expr) -> Option<Expr> {
+        let Node::Repeat { body, min, max } = self.node(self.unquoted(expr)) else {
+            return None;
+        };
+        let value = (max < UNBOUNDED && self.is_class(body)).then(|| self.repeat(body, min, UNBOUNDED))?;
+        Some(self.quoted_like(expr, value))
+    }
+
     fn is_class(&self, expr: Expr) -> bool {
         matches!(self.node(expr), Node::Class(_))
     }

@@ -7,15 +7,15 @@ use crate::bytes::Bytes;
 use crate::named_tokens::NamedTokens;
 use crate::parser::{Parser, State};
 
-/// Equal runs have the same future, wherever they began.
+/// Equal values have the same future, wherever their symbols began.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Run {
+pub enum Progress {
     Terminal { rest: Expr, tokens_left: u32 },
     Rule(State),
     Token(u32),
 }
 
-impl Run {
+impl Progress {
     pub const ENDED: Self = Self::Terminal { rest: Expr::EMPTY, tokens_left: UNBOUNDED };
 
     pub fn new(symbol: Symbol, parser: &mut Parser) -> Self {
