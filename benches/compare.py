@@ -1,6 +1,7 @@
 """Times maskwright beside other engines on grammars that none has seen, and draws the percentiles.
 
-    python benches/compare.py FOLDER_OR_FILE... [--every N] [--plot latency.png]
+    git clone https://github.com/guidance-ai/jsonschemabench
+    python benches/compare.py jsonschemabench/maskbench/data [FILE...] [--every N] [--plot latency.png]
 
 Each engine has a process of its own. A step is one mask and one token of a case's first valid text; the first
 mask runs from the grammar's source to a filled mask. Ratios are over the cases that both engines take.
@@ -19,14 +20,15 @@ from tqdm import tqdm
 SECONDS_FOR_A_CASE = 60
 
 
-def maskwright(mask, **schema_options):
+def maskwright(mask, spare_tokens=None, **schema_options):
     import maskwright as mw
 
     vocabulary = mw.Vocabulary(token_bytes(), eos=[EOS])
 
-    def start(kind, source):
+    def start(kind, source, length):
         options = schema_options if kind == "json_schema" else {}
-        matcher = mw.Matcher(getattr(mw.Grammar, kind)(source, **options), vocabulary)
+        budget = None if spare_tokens is None else length + spare_tokens
+        matcher = mw.Matcher(getattr(mw.Grammar, kind)(source, **options), vocabulary, max_tokens=budget)
         return functools.partial(matcher.fill_mask, mask), matcher.accept
 
     return start
@@ -37,7 +39,7 @@ def llguidance(mask):
 
     tokenizer = llguidance.tiktoken.lltokenizer_from_encoding(ENCODING, eos_token=EOS)
 
-    def start(kind, source):
+    def start(kind, source, length):
         is_schema = kind == "json_schema"
         grammar = (
             f'{{"grammars": [{{"json_schema": {source}}}]}}'
@@ -53,20 +55,24 @@ def llguidance(mask):
     return start
 
 
-def glrmask(mask):
+def glrmask(mask, strategy="FAST_MASKS"):
     import glrmask
 
     vocabulary = glrmask.Vocab.from_id_to_bytes({id: text for id, text in enumerate(token_bytes()) if text})
     glrmask._internal.prepare_vocab_for_compile(vocabulary)
+    glrmask._internal.prepare_vocab_for_dynamic_compile(vocabulary)
 
-    def start(kind, source):
+    def start(kind, source, length):
         if kind not in ("json_schema", "lark"):
             raise ValueError(f"GLRMask does not read {kind}")
         closed = glrmask.Expr.sequence(
             getattr(glrmask.Grammar, f"from_{kind}")(source), glrmask.TokenSet([EOS])
         )
-        strategy = glrmask.MaskStrategy.FAST_MASKS
-        state = glrmask.Grammar.from_expr(closed).compile(vocabulary, mask_strategy=strategy).start()
+        state = (
+            glrmask.Grammar.from_expr(closed)
+            .compile(vocabulary, mask_strategy=getattr(glrmask.MaskStrategy, strategy))
+            .start()
+        )
         return functools.partial(state.fill_mask, mask[0]), state.commit_token
 
     return start
@@ -75,8 +81,11 @@ def glrmask(mask):
 ENGINES = {
     "maskwright": maskwright,
     "maskwright, any order": functools.partial(maskwright, key_order="any"),
+    "any order, 4,096 spare": functools.partial(maskwright, spare_tokens=4096, key_order="any"),
+    "any order, 4 spare": functools.partial(maskwright, spare_tokens=4, key_order="any"),
     "llguidance": llguidance,
     "GLRMask": glrmask,
+    "GLRMask, fast compile": functools.partial(glrmask, strategy="FAST_COMPILE"),
 }
 
 
@@ -90,7 +99,7 @@ def time_case(engine, case):
     start, tokens = loaded(engine), tokens_of(case["accept"][0])
     began = time.perf_counter_ns()
     try:
-        fill, accept = start(case["kind"], case["grammar"])
+        fill, accept = start(case["kind"], case["grammar"], len(tokens))
         fill()
         first_mask = (time.perf_counter_ns() - began) / 1000
         steps = time_steps(fill, accept, tokens)
@@ -124,6 +133,7 @@ def figures(results):
         "step mean": step.mean(),
         "step p50": np.median(step),
         "step p99": np.percentile(step, 99),
+        "step p99.9": np.percentile(step, 99.9),
         "first mask mean": first.mean(),
         "first mask p50": np.median(first),
         "whole request": (step.sum() + first.sum()) / len(first),
@@ -172,7 +182,7 @@ def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("cases", nargs="+", type=Path, help=f"files, or folders of them: {CASES_HELP}")
+    parser.add_argument("cases", nargs="+", type=Path, help=f"{CASES_HELP}; or folders of such files")
     parser.add_argument("--engines", nargs="+", choices=ENGINES, default=list(ENGINES), metavar="ENGINE")
     parser.add_argument("--every", type=int, default=1, help="in files of over 1,000 cases, take every Nth")
     parser.add_argument("--plot", type=Path, default=Path("latency.png"))
@@ -180,7 +190,7 @@ def main():
 
     by_file = {}
     for given in arguments.cases:
-        for path in sorted(given.glob("*.jsonl*")) if given.is_dir() else [given]:
+        for path in sorted(given.glob("*.jsonl*")) or [given]:
             cases = read_cases(path)
             cases = cases[:: arguments.every if len(cases) > 1000 else 1]
             has_schemas = any(case["kind"] == "json_schema" for case in cases)

@@ -1,21 +1,22 @@
-"""How maskwright's costs grow, and what its options cost.
+"""How maskwright's costs grow.
 
-    python benches/growth.py [length] [compile] [vocabulary] [budget] [--cases FILE]
+    python benches/growth.py [length] [compile] [vocabulary] [distinct] [shared]
 
 length      the step after 1,000, 10,000 and 100,000 tokens of three kinds of list
 compile     the time to the first mask as a schema or an enum grows
 vocabulary  the step on 32k, 128k and 262k tokens, beside a plain copy of one mask row
-budget      the step with a budget that does not bind and with one that does (needs --cases)
+distinct    the step among 1,000 and 10,000 unique items, keys, and characters under a maximum
+shared      the step of a batch under one schema, with and without unique items
 """
 
 import argparse
 import functools
 import json
+import random
 import time
-from pathlib import Path
 
 import numpy as np
-from common import CASES_HELP, ENCODING, EOS, read_cases, time_steps, token_bytes, tokens_of
+from common import ENCODING, EOS, time_steps, token_bytes, tokens_of
 
 import maskwright as mw
 
@@ -27,9 +28,9 @@ def llama3():
     return mw.Vocabulary(token_bytes(), eos=[EOS])
 
 
-def steps(grammar, tokens, vocabulary=None, **options):
+def steps(grammar, tokens, vocabulary=None):
     vocabulary = vocabulary or llama3()
-    matcher = mw.Matcher(grammar, vocabulary, **options)
+    matcher = mw.Matcher(grammar, vocabulary)
     return time_steps(
         functools.partial(matcher.fill_mask, mw.new_mask(1, vocabulary)), matcher.accept, tokens
     )
@@ -39,7 +40,7 @@ def records(count):
     return json.dumps([{"id": number, "name": f"item {number}"} for number in range(count)])
 
 
-def length(_):
+def length():
     lists = {
         "JSON array": (mw.Grammar.json_schema({"type": "array", "items": ITEM}), records(8000)),
         "left-recursive": (
@@ -66,7 +67,7 @@ def first_mask_ms(source):
     return min(times)
 
 
-def compile_time(_):
+def compile_time():
     def wide(count):
         fields = {f"field{number}": {**ITEM, "required": ["id"]} for number in range(count)}
         return {"type": "object", "properties": fields, "required": list(fields)[::2]}
@@ -83,7 +84,7 @@ def compile_time(_):
             print(f"  {count:7,} {name:12}{size:6.2f} MB{took:9.1f} ms{took / size:7.1f} ms/MB")
 
 
-def vocabulary_size(_):
+def vocabulary_size():
     """All three vocabularies hold the text's tokens. The largest adds new words to Llama 3's."""
     tokens = ENCODING.encode_ordinary(records(1000))
     grammar = mw.Grammar.json_schema({"type": "array", "items": ITEM})
@@ -100,32 +101,46 @@ def vocabulary_size(_):
         print(f"  {len(vocabulary):7,} tokens {np.mean(times):6.2f} {np.mean(copies):6.2f}")
 
 
-def budget(arguments):
-    times = {name: [] for name in ("new, plain", "new, ample", "used, plain", "used, ample", "binding")}
-    for case in read_cases(arguments.cases, every=16):
-        tokens = tokens_of(case["accept"][0])
-        compile_case = functools.partial(getattr(mw.Grammar, case["kind"]), case["grammar"])
-        try:
-            # This also warms the vocabulary's cache, for both sides alike.
-            if not steps(compile_case(), tokens):
-                continue
-        except mw.GrammarError:
-            continue
-        for name, max_tokens in (("plain", None), ("ample", 1_000_000)):
-            grammar = compile_case()
-            times[f"new, {name}"] += steps(grammar, tokens, max_tokens=max_tokens)
-            times[f"used, {name}"] += steps(grammar, tokens, max_tokens=max_tokens)
-        times["binding"] += (steps(grammar, tokens, max_tokens=len(tokens) + 3) or [])[-10:]
-    print("step in µs, mean and median, on a grammar that is new or has been used")
-    for name, found in times.items():
-        print(f"  {name:12}{np.mean(found):9.2f}{np.median(found):9.2f}")
+def distinct():
+    item = {**ITEM, "required": ["id", "name"], "additionalProperties": False}
+    kinds = {
+        "unique objects": ({"items": item, "uniqueItems": True}, records),
+        "unique integers": (
+            {"items": {"type": "integer"}, "uniqueItems": True},
+            lambda n: str(list(range(n))),
+        ),
+        "keys of a map": ({"type": "object"}, lambda n: json.dumps({f"key{i}": 1 for i in range(n)})),
+        "bounded string": ({"maxLength": 10**6}, lambda n: json.dumps("word " * (n // 5))),
+    }
+    print("mean and worst step in µs, with 1,000 and with 10,000 items, keys or characters")
+    for name, (schema, text) in kinds.items():
+        runs = [steps(mw.Grammar.json_schema(schema), tokens_of(text(count))) for count in (1000, 10_000)]
+        print(f"  {name:16}", *(f"{np.mean(times):7.1f}{max(times):9.0f}" for times in runs))
+
+
+def shared_schema():
+    words = [text.decode() for text in token_bytes()[5000:20_000] if text.isalpha()]
+    choose = random.Random(0).sample
+    texts = [[{"title": "A title", "tags": choose(words, 5)} for _ in range(4)] for _ in range(256)]
+    columns = list(zip(*(tokens_of(json.dumps(text)) for text in texts), strict=False))
+    mask = mw.new_mask(len(texts), llama3())
+    print("mean and worst step in µs, of 256 sequences under one schema with a list of tags")
+    for is_unique in (False, True):
+        tags = {"items": {"type": "string"}, "uniqueItems": is_unique}
+        schema = {"items": {"properties": {"title": {"type": "string"}, "tags": tags}}}
+        first = mw.Matcher(mw.Grammar.json_schema(schema), llama3())
+        matchers = [first.fork() for _ in texts]
+        fill = functools.partial(mw.fill_masks, matchers, mask)
+        times = time_steps(fill, functools.partial(mw.accept_tokens, matchers), columns)
+        print(f"  uniqueItems={is_unique!s:6}{np.mean(times):9.0f}{max(times):9.0f}")
 
 
 PARTS = {
     "length": length,
     "compile": compile_time,
     "vocabulary": vocabulary_size,
-    "budget": budget,
+    "distinct": distinct,
+    "shared": shared_schema,
 }
 
 
@@ -134,13 +149,10 @@ def main():
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("parts", nargs="*", metavar="PART")
-    parser.add_argument("--cases", type=Path, help=CASES_HELP)
-    arguments = parser.parse_args()
-    runnable = [name for name in PARTS if name != "budget" or arguments.cases]
-    for name in arguments.parts or runnable:
-        if name not in runnable:
-            parser.error(f"choose from {', '.join(PARTS)}; budget needs --cases")
-        PARTS[name](arguments)
+    for name in parser.parse_args().parts or PARTS:
+        if name not in PARTS:
+            parser.error(f"choose from {', '.join(PARTS)}")
+        PARTS[name]()
 
 
 if __name__ == "__main__":
