@@ -29,6 +29,10 @@ FILES = {
     "unused.gbnf": 'root ::= "a"\nspare ::= "b"',
     "long.gbnf": 'root ::= "a"{3000}',
     "tokens.gbnf": "root ::= <[65]>",
+    "pair.ebnf": 'root ::= "a"{2}',
+    "count.yml": "type: integer\nmaximum: 9\n",
+    "keyword.lark": 'start: "if" NAME\nNAME: /[a-z]+/\n%ignore " "',
+    "importing.lark": "start: NAME\n%import .keyword.NAME",
     "date.txt": "[0-9]{4}-[0-9]{2}\n",
 }
 COMMAND = [sys.executable, "-m", "maskwright"]
@@ -71,6 +75,20 @@ def test_check_shows_errors_and_warnings_with_carets(run):
     status, _, err = run("check unused.gbnf")
     assert status == 0
     assert re.match(r"(?s)warning: unused.gbnf: line 2, column 1: .*\^", err)
+
+
+@pytest.mark.parametrize(
+    ("words", "taken", "refused"),
+    [
+        ("pair.ebnf", "aa", "a"),
+        ("count.yml", "9", "10"),
+        ("keyword.lark --lexer basic", "if x", "ifx"),
+        ("importing.lark", "x", "1"),
+        ("person.json --escapes needed", '{"name":"é","age":1}', '{"name":"\\u00e9","age":1}'),
+    ],
+)
+def test_each_kind_of_file_with_its_options(run, words, taken, refused):
+    assert [run(f"check {words} --text", text).status for text in (taken, refused)] == [0, 1]
 
 
 def test_check_points_at_the_place_where_a_text_leaves(run):

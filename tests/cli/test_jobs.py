@@ -75,6 +75,17 @@ def test_a_prompt_that_fails_does_not_stop_the_others(tiny, tmp_path, capsys):
     assert "error: line 1:" in err
 
 
+def test_a_value_that_the_type_refuses_is_a_failure(tiny, tmp_path, capsys):
+    (tmp_path / "picky.py").write_text(
+        "import typing, pydantic\n"
+        "def check(sale):\n    assert sale['count'] < 100, 'too many'\n"
+        "Sale = typing.Annotated[dict[str, int], pydantic.AfterValidator(check)]\n"
+    )
+    assert main([*TO_FILE, "--grammar", "picky:Sale"]) == 2
+    assert "too many" in capsys.readouterr().err
+    assert [each["line"] for each in results(tmp_path / "out.jsonl")] == [3, 4]
+
+
 @pytest.mark.parametrize(
     ("lines", "grammar", "message"),
     [

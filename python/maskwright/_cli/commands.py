@@ -93,12 +93,16 @@ def _generate_many(arguments: Namespace) -> int:
             return 0
         call = Call(load(arguments.model)._writer, grammar, _options(arguments))
         for index, result in as_completed(call, [record.prompt for record in waiting], arguments.batch_size):
-            if isinstance(result, Exception):
-                report("error", f"line {waiting[index].line}: {result}")
+            try:
+                if isinstance(result, Exception):
+                    raise result
+                line = result_line(waiting[index], result)
+                steered += result.finish_reason == "budget"
+            except Exception as error:
+                report("error", f"line {waiting[index].line}: {error}")
                 failed += 1
             else:
-                print(result_line(waiting[index], result), end="", file=out, flush=True)
-                steered += result.finish_reason == "budget"
+                print(line, end="", file=out, flush=True)
     if steered:
         report("warning", f'--max-tokens changed {steered} of {len(waiting)} texts; see their "steered"')
     if failed:

@@ -55,7 +55,8 @@ def _record(line: int, entry: Any, is_raw: bool) -> Record:
 
 
 def result_line(record: Record, result: Result[Any]) -> str:
-    """The value is the model's own JSON, and not what a type's validators make of it."""
+    """A type's validators may refuse the value, which raises. What is written is the model's own JSON."""
+    _ = result.value
     fields = {
         **record.label,
         "value": result.text if result._json is None else json.loads(result._json),

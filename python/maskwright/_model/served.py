@@ -199,7 +199,7 @@ class _Exchange:
     def _fields(self) -> Fields:
         output, options = self._output, self._options
         prompt = self._prompt.add_tokens(output.tokens)
-        fields = chat_fields(prompt, options) if self._is_chat else {"prompt": prompt.for_server()}
+        fields: Fields = chat_fields(prompt, options) if self._is_chat else {"prompt": prompt.for_server()}
         fields |= {"temperature": options.temperature, "top_p": options.top_p}
         for option, names in _FURTHER_SAMPLING.items():
             if (value := getattr(options, option)) and value != getattr(Options, option):
