@@ -181,7 +181,7 @@ class Generator(GenerateJsonSchema):
             return [{"enum": keys}] if keys else []
         match made.get("type"):
             case "integer":
-                return [{NUMERAL: made, "pattern": r"^(0|-?[1-9]\d{0,4299})$"}]
+                return [strings.INTEGER if made == {"type": "integer"} else strings.INTEGER | {NUMERAL: made}]
             case "number":
                 return [{NUMERAL: narrowed(made, numbers.float_keys(made))}]
             case "boolean":

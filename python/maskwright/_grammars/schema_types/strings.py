@@ -48,6 +48,8 @@ FORMATS: dict[str, Schema] = {
 """What takes the place of a format that is Pydantic's own, or that it reads in its own way."""
 
 COMPLEX = {"type": "string", "pattern": rf"^(-?{_REAL}([+-]{_REAL}j|j)?|\(-?{_REAL}[+-]{_REAL}j\))$"}
+# As many digits as Python reads, and one spelling of zero.
+INTEGER = {"pattern": r"^(0|-?[1-9]\d{0,4299})$"}
 FRACTION = {"type": "string", "pattern": r"^-?\d{1,300}(/[1-9]\d{0,300}|\.\d{1,300})?$"}
 ASCII = {"pattern": r"^[\0-\x7f]*$"}
 # Pydantic strips what Rust takes for whitespace, before it looks at a length or a pattern.

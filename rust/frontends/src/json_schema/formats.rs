@@ -99,8 +99,8 @@ fn time() -> String {
 
 /// RFC 3339, appendix A.
 fn duration() -> String {
-    let run = |[a, b, c]: [char; 3]| format!(r"\d+(?:{a}(?:\d+{b}(?:\d+{c})?)?|{b}(?:\d+{c})?|{c})");
-    let (date, time) = (run(['Y', 'M', 'D']), run(['H', 'M', 'S']));
+    let units = |[a, b, c]: [char; 3]| format!(r"\d+(?:{a}(?:\d+{b}(?:\d+{c})?)?|{b}(?:\d+{c})?|{c})");
+    let (date, time) = (units(['Y', 'M', 'D']), units(['H', 'M', 'S']));
     format!(r"P(?:{date}(?:T{time})?|T{time}|\d+W)")
 }
 

@@ -14,7 +14,7 @@ pub enum KeyOrder {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Whitespace {
-    /// A bounded run between any two tokens.
+    /// Whitespace of a bounded length between any two tokens.
     Flexible,
     Compact,
     /// One space after each comma and colon.

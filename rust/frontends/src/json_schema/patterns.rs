@@ -27,7 +27,7 @@ impl Patterns {
         *lowered.get_or_insert_with(|| parsed.as_ref().map_or(Expr::NOTHING, |parsed| parsed.lower(exprs)))
     }
 
-    /// The first character of each run of characters that no pattern tells apart.
+    /// The first character of each range of characters that no pattern tells apart.
     pub fn class_boundaries(&self) -> impl Iterator<Item = char> {
         self.0.iter().filter_map(|entry| entry.0.as_ref()).flat_map(SearchPattern::class_boundaries)
     }

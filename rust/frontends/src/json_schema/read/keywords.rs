@@ -176,7 +176,8 @@ pub fn is_annotation(name: &str) -> bool {
         "contentSchema",
     ];
     const OPENAPI: [&str; 4] = ["example", "discriminator", "externalDocs", "xml"];
-    name.starts_with("x-") || STANDARD.contains(&name) || OPENAPI.contains(&name)
+    // An underscore is how authors switch a keyword off.
+    name.starts_with("x-") || name.starts_with('_') || STANDARD.contains(&name) || OPENAPI.contains(&name)
 }
 
 /// The keywords in force in one schema, each with its value, in the order of the text.

@@ -3,6 +3,7 @@
 mod assertions;
 mod blame;
 mod keywords;
+mod loops;
 mod mistakes;
 mod references;
 mod slips;
@@ -338,48 +339,4 @@ impl<'a> Reader<'a> {
         }
         Ok(self.scopes[self.scope].iter().find(|bound| bound.0 == anchor).map_or(target, |bound| bound.1))
     }
-
-    /// Refuses references that lead back to themselves without going into a member or an item.
-    fn refuse_loops(&mut self) -> Result<()> {
-        let references: Vec<_> =
-            (0..self.targets.len()).map(|index| self.formulas.atom(Node::Reference(index as u32))).collect();
-        let mut visits = vec![Visit::Never; self.formulas.node_count()];
-        references
-            .into_iter()
-            .enumerate()
-            .try_for_each(|(index, start)| self.find_loop(start, index, &mut visits))
-    }
-
-    fn find_loop(&mut self, formula: Formula, last_target: usize, visits: &mut [Visit]) -> Result<()> {
-        match visits[formula.index()] {
-            Visit::Never => visits[formula.index()] = Visit::Open,
-            Visit::Closed => return Ok(()),
-            Visit::Open => {
-                let problem = "$ref leads back to this schema without going into a property or an item";
-                return Err(self.error(self.targets[last_target].0, problem));
-            }
-        }
-        match self.formulas.node(formula) {
-            Node::Reference(index) => {
-                let target = self.formulas.targets[index as usize];
-                with_stack(|| self.find_loop(target, index as usize, visits))?;
-                self.formulas.targets[index as usize] = self.formulas.resolved(target);
-            }
-            Node::And(operands) | Node::OneOf(operands) => {
-                for index in operands.indices() {
-                    with_stack(|| self.find_loop(self.formulas.lists[index], last_target, visits))?;
-                }
-            }
-            _ => {}
-        }
-        visits[formula.index()] = Visit::Closed;
-        Ok(())
-    }
-}
-
-#[derive(Clone, Copy)]
-enum Visit {
-    Never,
-    Open,
-    Closed,
 }

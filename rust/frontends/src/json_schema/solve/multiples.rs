@@ -120,7 +120,16 @@ impl Multiples {
     }
 
     /// `None` if a bound has too many digits. Neither may be negative.
-    pub fn new(step: &Decimal, low: Option<&Bound>, high: Option<&Bound>, digits: Digits) -> Option<Self> {
+    pub fn new(
+        step: &Decimal,
+        low: Option<&Bound>,
+        high: Option<&Bound>,
+        mut digits: Digits,
+    ) -> Option<Self> {
+        // Where the bound limits the digits, counting them too would only tell like states apart.
+        if high.is_some_and(|high| high.value.magnitude() <= digits.max_whole.into()) {
+            digits.max_whole = UNBOUNDED;
+        }
         let places = (-step.exponent).clamp(0, digits.max_places.into()) as u32;
         let grids: Vec<_> =
             (0..=places).map(|places| Grid::new(step, low, high, places)).collect::<Option<_>>()?;

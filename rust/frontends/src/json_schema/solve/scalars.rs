@@ -142,13 +142,26 @@ impl Solver<'_> {
                 (Node::Integer, true) => style.form = Form::Integer,
                 (Node::MultipleOf(step), true) if range.keep_multiples_of(decimal(step)) => {}
                 (node, _) => {
-                    // Such a part has no exponents, and it would take a search to learn that the others' die.
+                    // Such a part takes no exponent. Only a search would show that those of the others lead nowhere.
                     if matches!(node, Node::MultipleOf(_)) {
                         style.form = style.form.min(Form::WithFraction);
                     }
                     others.push(part);
                 }
             }
+        }
+        // A choice of ranges within a range is a choice of ranges, which needs no product of automata.
+        if let [choice] = others[..]
+            && range.step.is_some()
+            && let View::Any(options) = self.formulas.view(choice)
+        {
+            let each = options.iter().map(|&option| {
+                self.formulas.and(
+                    &parts.iter().map(|&part| if part == choice { option } else { part }).collect::<List>(),
+                )
+            });
+            let options: List = each.collect();
+            return self.union(Kind::Number, &options);
         }
         let is_implied = range == Range::default() && style.form != Form::Integer;
         let only_excludes = others
