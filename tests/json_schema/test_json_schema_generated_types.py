@@ -181,6 +181,9 @@ def test_generated_types_agree_with_their_own_validation():
             return
         for text in texts:
             assert grammar.matches(text), text
+        # A constraint that is not enforced must have been warned of.
+        if any("is not enforced" in str(warning) for warning in grammar.warnings):
+            return
         choices = random.Random(data.draw(st.integers(0, 9)))
         written = [walk(grammar, choices, steps=150, max_tokens=150) for _ in range(2)]
         for favourites in [b"9", b"e.09", b"-.0", b" \\u"]:

@@ -52,11 +52,19 @@ def test_a_slip_is_warned_of_with_its_pointer_and_fix(schema, pointer, fix):
 @pytest.mark.parametrize(
     "schema",
     [
-        {"x-min": 1, "_minimum": 1, "x-field": STRING, "title": "T", "example": {"type": "string"}, "default": "string"},
+        {
+            "x-min": 1,
+            "_minimum": 1,
+            "x-field": STRING,
+            "title": "T",
+            "example": {"type": "string"},
+            "default": "string",
+        },
         {**STRING, "note": "n", "unique": "id", "min": "soon", "kind": "string", "form": 1},
         {"type": ["string", "null"], "nullable": True},
         {**STRING, "nullable": False, "maxLength": 3, "maxlength": 3},
         {"properties": {"min": STRING, "require": STRING, "gone": False, "never": {"not": {}}}},
+        {"$ref": "#/$defs/a", "additionalProperties": False, "$defs": {"a": nested(STRING)}},
         {"$ref": "#/$defs/a", "$defs": {"a": STRING, "unused": {"require": []}}},
     ],
 )

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from .keywords import REFUSED, CoreSchema, Schema, narrowed
+from .keywords import REFUSED, CoreSchema, Schema
 
 Path = list[str | int]
 
@@ -41,7 +41,7 @@ def _nested(schema: Schema, paths: Mapping[str, Path]) -> Schema:
         for step in reversed(steps):
             value = _holding(step, value, is_required=is_required)
         key = str(first)
-        properties[key] = narrowed(properties[key], value) if key in properties else value
+        properties[key] = {"allOf": [properties[key], value]} if key in properties else value
         required |= {key: True} if is_required else {}
     return schema | {"properties": properties, "required": list(required)}
 

@@ -6,10 +6,11 @@ has them under names that mean nothing, such as "ge", or not at all.
 
 import datetime
 import functools
+from fractions import Fraction
 from typing import Any
 
 from . import numbers, strings
-from .keywords import NUMERAL, CoreSchema, Schema, narrowed, unenforced
+from .keywords import NUMERAL, UNENFORCED, CoreSchema, Schema, narrowed, unenforced
 
 _SIZES = {
     "min_length": ("minLength", "minItems", "minProperties"),
@@ -48,8 +49,12 @@ def enforced(made: Schema, constraints: CoreSchema, alternatives: list[Schema]) 
     if any(NUMERAL in each for each in alternatives):
         return narrowed(made, numbers.decimal(constraints))
     number = numbers.number_keywords(constraints)
-    if "multipleOf" in number and any(each.get("type") == "number" for each in alternatives):
-        number |= numbers.exact_float_multiples(number["multipleOf"])
+    step = number.get("multipleOf")
+    if step is not None and Fraction(step) != Fraction(str(step)):
+        # This function takes a remainder in floats, with no tolerance, so 1 is no multiple of 0.01 to it.
+        number[UNENFORCED] = f"multiple_of={step} in the exact arithmetic of floats"
+    elif step is not None and any(each.get("type") == "number" for each in alternatives):
+        number |= numbers.exact_float_multiples(step)
     return narrowed(made, number, _only(["integer", "number"], alternatives))
 
 

@@ -1,8 +1,7 @@
 //! Warns of slips that the specification lets pass. It ignores a key that it does not know, so a misspelt
 //! keyword quietly allows everything.
 
-use maskwright_grammar::Span;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::Reader;
 use super::keywords::{KEYWORD_NAMES, Keyword, is_annotation};
@@ -99,12 +98,15 @@ impl Reader<'_> {
         }
     }
 
-    /// A key may be impossible in itself, or only beside the other parts of an `allOf`.
+    /// A key may be impossible in itself, or only beside the other parts of an `allOf`. But a schema may well
+    /// rule out keys of a definition that it refers to, so only those declared inside it count.
     fn warn_of_impossible_keys(&mut self, schemas: &[(Id, Formula)], cache: &mut SolverCache) {
         let json = self.json;
-        let listed_at: FxHashMap<Span, Id> = self.property_lists.iter().rev().copied().collect();
+        // In the order of the text, so that the lists inside a schema are the first that follow it.
+        let mut lists = self.property_lists.clone();
+        lists.sort_unstable_by_key(|&(list, id)| (list.start, list.end, id));
         let mut warned_of = FxHashSet::default();
-        for &(_, formula) in schemas {
+        for &(schema, formula) in schemas {
             let impossible = Solver::new(self.formulas, cache, self.exprs).impossible_keys(formula);
             // Once the work has run out, every key looks impossible.
             if self.exprs.work.is_exhausted() {
@@ -112,7 +114,11 @@ impl Reader<'_> {
             }
             for (list, name) in impossible {
                 let name = &self.formulas.texts[name];
-                if let Some(id) = listed_at.get(&list).and_then(|&list| json.get(list, name))
+                let first = lists
+                    .partition_point(|&(it, id)| (it.start, it.end, id) < (list.start, list.end, schema));
+                if let Some(&(_, place)) = lists.get(first).filter(|entry| entry.0 == list)
+                    && std::iter::successors(Some(place), |&id| json.parent(id)).any(|id| id == schema)
+                    && let Some(id) = json.get(place, name)
                     && !forbids_plainly(json, id)
                     && warned_of.insert(id)
                 {
