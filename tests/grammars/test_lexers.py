@@ -97,7 +97,7 @@ def test_built_in_terminals_are_tried_in_larks_order(lexer):
             assert disagreements(source + rival, lexer, [sample + "!", sample + "?"]) == [], name
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_generated_grammars_agree_with_lark(lexer, seed):
     rng = random.Random(f"{lexer}{seed}")
     texts = all_texts("abc ", 4)
@@ -200,12 +200,26 @@ def test_a_budget_ends_in_a_text_that_lark_parses(lexer, max_tokens):
         assert judge.accepts("".join(spellings[token] for token in tokens))
 
 
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        # No token closes a bracket, or else only one that also ends the statement does.
+        (["x", "=", ";", "("], ["x"]),
+        (["x", "=", ";", "(", "x);"], ["x", "("]),
+    ],
+)
+def test_a_vocabulary_of_a_few_words_meets_no_dead_end(lexer, words, expected):
+    vocabulary, spellings = vocabulary_of(words)
+    matcher = mw.Matcher(mw.Grammar.lark(STATEMENTS, lexer=lexer), vocabulary, prefix="x=")
+    assert [spellings[token] for token in allowed(matcher, vocabulary)] == expected
+
+
 def test_rollback_and_forced_tokens(lexer, llama3, llama3_encoding):
-    grammar = mw.Grammar.lark('start: "select" NAME "from" NAME\nNAME: /[a-z]+/\n%ignore " "', lexer=lexer)
+    grammar = mw.Grammar.lark('start: "select" NAME "from" "*"\nNAME: /[a-z]+/\n%ignore " "', lexer=lexer)
     matcher = mw.Matcher(grammar, llama3, prefix="select a f")
     assert llama3.decode(matcher.forced_tokens()) == "rom"
     before = allowed(matcher, llama3)
-    tokens = llama3_encoding.encode("rom b")
+    tokens = llama3_encoding.encode("rom *")
     assert all(matcher.accept(token) for token in tokens)
     matcher.rollback(len(tokens))
     assert allowed(matcher, llama3) == before

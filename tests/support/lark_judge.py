@@ -39,7 +39,7 @@ def random_regex(random, depth=2):
     if depth == 0 or random.random() < 0.25:
         return random.choice(["a", "a", "b", "b", "c", "[ab]", "[bc]", "[a-c]", " ", ".", "[^a]", "A"])
     first, second = random_regex(random, depth - 1), random_regex(random, depth - 1)
-    quantifier = random.choice(["+", "+", "*", "?", "+?", "*?", "??", "{1,2}", "{2}", "{0,2}?", "++"])
+    quantifier = random.choice(["+", "+", "*", "?", "+?", "*?", "??", "{1,2}", "{2}", "{0,2}?"])
     look = random.choice([f"(?={second})", f"(?!{second})", r"\b", "(?<!a)", "(?<=[bc])", "$", "(?<!ab)"])
     return random.choice(
         [
@@ -47,7 +47,7 @@ def random_regex(random, depth=2):
             first + second,
             f"(?:{first}|{second})",
             f"(?:{first}){quantifier}",
-            f"(?:{first})+",
+            random.choice([f"(?:{first})+", f"(?:{first})+", f"[ab]++{second}"]),
             f"{first}(?:{second}){quantifier}",
             f"(?:{first}|){quantifier}{second}",
             random.choice([first + look, look + first]),

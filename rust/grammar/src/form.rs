@@ -272,6 +272,20 @@ impl Form {
             && terminals.all(|terminal| self.exprs.completion_bound(terminal) < UNBOUNDED)
     }
 
+    /// Whether no rule is made on demand, so that none depends on the text either.
+    pub fn is_written_down(&self) -> bool {
+        self.sources.is_empty()
+    }
+
+    /// At least the characters that the terminals of the rules so far can hold.
+    pub fn characters(&self) -> CharSet {
+        let terminals = self.rules.slots.iter().filter_map(|slot| match slot {
+            Slot::Symbol(symbol) => symbol.terminal(),
+            Slot::End(_) => None,
+        });
+        self.exprs.characters(terminals.collect())
+    }
+
     /// The rule that `dot` is in.
     pub fn rule_of(&self, mut dot: Dot) -> Rule {
         loop {

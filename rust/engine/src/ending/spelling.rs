@@ -3,6 +3,8 @@
 //! This is the emptiness of the grammar's intersection with an automaton that reads sequences of tokens. It
 //! is exact and slow, and is asked only where no ending in plain letters has been found.
 
+use std::collections::VecDeque;
+
 use maskwright_grammar::{Dot, Expr, Pool, Rule, Slot, Span, Symbol};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -10,6 +12,9 @@ use super::EndingContext;
 use crate::parser::{Item, Items, State};
 use crate::vocabulary::coverage::Coverage;
 use crate::vocabulary::trie::Trie;
+
+/// A pushdown has infinitely many states. If none of the nearest so many ends its text, it is taken to have no end.
+const MAX_PUSHDOWN_STATES: usize = 2000;
 
 /// The nodes of the atoms' trie at which the text may stand, sorted. With the root, a token may end here.
 type Spot = Span;
@@ -119,16 +124,29 @@ impl Speller {
             let exprs = context.parser.exprs();
             let mut ends = Vec::new();
             let mut seen = FxHashSet::default();
-            let mut unvisited = vec![(terminal, from)];
-            while let Some((state, spot)) = unvisited.pop().filter(|_| exprs.work.spend(16)) {
+            let is_pushdown = exprs.as_pushdown(terminal).is_some();
+            let mut unvisited = VecDeque::from([(terminal, from)]);
+            while let Some((state, spot)) =
+                if is_pushdown { unvisited.pop_front() } else { unvisited.pop_back() }
+            {
+                if !exprs.work.spend(16) || is_pushdown && seen.len() > MAX_PUSHDOWN_STATES {
+                    break;
+                }
                 if exprs.is_nullable(state) && !ends.contains(&spot) {
                     ends.push(spot);
                     // Between whole characters such a vocabulary has only the one spot.
-                    if coverage.has_only_whole_characters {
+                    if coverage.has_only_whole_characters || is_pushdown && self.spots[spot][0] == Trie::ROOT
+                    {
                         break;
                     }
                 }
-                for byte in 0..=u8::MAX {
+                let mut bytes: Vec<u8> = (self.spots[spot].iter())
+                    .flat_map(|&node| coverage.atoms.labels(coverage.atoms.node(node)))
+                    .copied()
+                    .collect();
+                bytes.sort_unstable();
+                bytes.dedup();
+                for byte in bytes {
                     let state = exprs.step(state, byte);
                     if state != Expr::NOTHING {
                         let nodes = after_byte(&coverage.atoms, &self.spots[spot], byte);

@@ -23,6 +23,7 @@
 //! | `lexed` | the same answer for a grammar with a lexer |
 //! | `successors` | the slow way, for a state that has no plan |
 
+mod agenda;
 mod lexed;
 mod postings;
 pub mod prepare;
@@ -46,6 +47,8 @@ use crate::bytes::Bytes;
 use crate::parser::{Parser, SetId, State, Thread};
 use crate::seen::Seen;
 use crate::vocabulary::trie::Trie;
+use agenda::{Agenda, Visit, hopeless_tokens};
+pub use lexed::Class;
 use splits::Splits;
 pub use store::Place;
 use store::{Answer, Piece};
@@ -54,6 +57,10 @@ use tokens::{Tokens, allow};
 /// Plans do not merge the ways in which an ambiguous grammar reads one token. Past this many, a plain walk
 /// of the trie, which does, is the better way.
 const MAX_PLAN_VISITS: usize = 5000;
+/// A plan with this many visits shows that the grammar reads most tokens in many ways, and needs an [`Agenda`].
+const FIRST_AGENDA: usize = 1000;
+/// From then on, only smaller plans than this would not win back what one costs to set up.
+const LATER_AGENDAS: usize = 12;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Origin {
@@ -78,6 +85,8 @@ struct Plan {
     /// Tokens that pass a doubt, and must be tried against the text.
     doubted: Span,
     reaches: Span,
+    /// Each token has a reach, but maybe not one for every way to read it.
+    may_lack_reaches: bool,
 }
 
 /// A thread in which some tokens end: those below `place` that stay inside its terminal.
@@ -95,6 +104,8 @@ pub struct Planner {
     plans: FxHashMap<Origin, Option<Plan>>,
     pieces: Pool<Piece>,
     reaches: Pool<Reach>,
+    /// For an [`Agenda`], once one is needed.
+    hopeless: Option<Vec<u32>>,
 }
 
 /// A plan in the making.
@@ -105,14 +116,9 @@ struct PlanBuilder {
     reaches: SmallVec<[Reach; 16]>,
     unvisited: SmallVec<[Visit; 8]>,
     seen: Seen<(Place, SetId, bool)>,
-}
-
-#[derive(Clone, Copy)]
-struct Visit {
-    place: Place,
-    first: Bytes,
-    set: SetId,
-    is_doubted: bool,
+    wants_every_way: bool,
+    /// It takes the place of `unvisited` in a large plan.
+    agenda: Option<Agenda>,
 }
 
 impl Planner {
@@ -122,6 +128,7 @@ impl Planner {
             plans: table(56),
             pieces: Pool::with_capacity(192, 0),
             reaches: Pool::with_capacity(128, 0),
+            hopeless: None,
         }
     }
 
@@ -161,12 +168,7 @@ impl Planner {
             }
         }
         for piece in plans.iter().flat_map(|plan| &self.pieces[plan.doubted]) {
-            match *piece {
-                Piece::Shared(index) => {
-                    self.splits.shared(vocabulary, index).for_each(|token| doubted.push(token))
-                }
-                Piece::Listed(span) => doubted.extend_from_slice(self.splits.listed(span)),
-            }
+            self.splits.list(vocabulary, *piece, doubted);
         }
         true
     }
@@ -179,6 +181,48 @@ impl Planner {
         origin: Origin,
     ) -> Option<&[Reach]> {
         self.plan(parser, vocabulary, origin).map(|plan| &self.reaches[plan.reaches])
+    }
+
+    /// The same, with every way to read a token, since one may have a shorter ending than the others.
+    pub fn all_reaches(
+        &mut self,
+        parser: &mut Parser,
+        vocabulary: &Vocabulary,
+        origin: Origin,
+    ) -> Option<&[Reach]> {
+        let mut plan = self.plan(parser, vocabulary, origin)?;
+        if plan.may_lack_reaches {
+            plan = self
+                .make_plan(parser, vocabulary, origin, true)
+                .unwrap_or(Plan { may_lack_reaches: false, ..plan });
+            self.plans.insert(origin, Some(plan));
+        }
+        Some(&self.reaches[plan.reaches])
+    }
+
+    /// The tokens of `reach` by the reading that they lead to. `None` if its terminal is no pushdown.
+    pub fn classes(
+        &mut self,
+        parser: &mut Parser,
+        vocabulary: &Vocabulary,
+        reach: Reach,
+    ) -> Option<Vec<Class>> {
+        let found = self.splits.of_pushdown(
+            vocabulary,
+            parser.exprs(),
+            (reach.place, Bytes::NONE),
+            reach.thread.rest,
+            true,
+        );
+        found.map(|found| found.classes.clone())
+    }
+
+    pub fn add_class(&self, vocabulary: &Vocabulary, class: &Class, mask: &mut [u32]) {
+        self.splits.add_to(vocabulary, class.tokens, mask);
+    }
+
+    pub fn list_class(&self, vocabulary: &Vocabulary, class: &Class, tokens: &mut Vec<u32>) {
+        self.splits.list(vocabulary, class.tokens, tokens);
     }
 
     pub fn trie<'a>(&'a self, vocabulary: &'a Vocabulary, place: Place) -> &'a Arc<Trie> {
@@ -195,10 +239,7 @@ impl Planner {
     ) {
         let (inside, _) = self.split(parser, vocabulary, reach.place, reach.thread);
         for piece in SmallVec::<[Piece; 2]>::from_slice(inside) {
-            match piece {
-                Piece::Shared(index) => self.splits.shared(vocabulary, index).add_to(mask),
-                Piece::Listed(span) => self.splits.listed(span).iter().for_each(|&token| allow(mask, token)),
-            }
+            self.splits.add_to(vocabulary, piece, mask);
         }
     }
 
@@ -214,14 +255,20 @@ impl Planner {
             return plan;
         }
         parser.exprs().work.spend(1);
-        let plan = self.make_plan(parser, vocabulary, origin);
+        let plan = self.make_plan(parser, vocabulary, origin, false);
         self.plans.insert(origin, plan);
         plan
     }
 
     #[inline(never)]
-    fn make_plan(&mut self, parser: &mut Parser, vocabulary: &Vocabulary, origin: Origin) -> Option<Plan> {
-        let builder = &mut PlanBuilder::default();
+    fn make_plan(
+        &mut self,
+        parser: &mut Parser,
+        vocabulary: &Vocabulary,
+        origin: Origin,
+        wants_every_way: bool,
+    ) -> Option<Plan> {
+        let builder = &mut PlanBuilder { wants_every_way, ..PlanBuilder::default() };
         match origin {
             Origin::Thread(thread) => {
                 self.add_thread(parser, vocabulary, builder, Place::ROOT, thread, false)
@@ -231,7 +278,8 @@ impl Planner {
                 builder.unvisited.push(Visit { place: Place::ROOT, first: Bytes::ALL, set, is_doubted });
             }
         }
-        while let Some(Visit { place, first, set, is_doubted }) = builder.unvisited.pop() {
+        while let Some(Visit { place, first, set, is_doubted }) = self.next_visit(parser, vocabulary, builder)
+        {
             if builder.seen.len() > MAX_PLAN_VISITS || !parser.exprs().work.spend(1) {
                 return None;
             }
@@ -243,13 +291,29 @@ impl Planner {
                 }
             }
         }
-        let PlanBuilder { sure, doubted, reaches, .. } = builder;
+        let PlanBuilder { sure, doubted, reaches, agenda, .. } = builder;
         sure.sort_unstable();
         sure.dedup();
         Some(Plan {
             sure: self.pieces.push(sure),
             doubted: self.pieces.push(doubted),
             reaches: self.reaches.push(reaches),
+            may_lack_reaches: agenda.is_some() && !wants_every_way,
+        })
+    }
+
+    #[inline]
+    fn next_visit(
+        &self,
+        parser: &mut Parser,
+        vocabulary: &Vocabulary,
+        builder: &mut PlanBuilder,
+    ) -> Option<Visit> {
+        builder.unvisited.pop().or_else(|| {
+            let agenda = builder.agenda.as_mut()?;
+            let mut visits =
+                std::iter::from_fn(|| agenda.next(parser, vocabulary, &self.splits, &builder.sure));
+            visits.find(|visit| builder.seen.insert((visit.place, visit.set, false)))
         })
     }
 
@@ -262,11 +326,19 @@ impl Planner {
         thread: Thread,
         is_doubted: bool,
     ) {
+        let enough = if self.hopeless.is_some() { LATER_AGENDAS } else { FIRST_AGENDA };
+        if builder.agenda.is_none() && builder.seen.len() > enough && parser.form.is_written_down() {
+            let hopeless = self.hopeless.get_or_insert_with(|| hopeless_tokens(parser, vocabulary));
+            builder.agenda = Some(Agenda::new(hopeless, builder.wants_every_way));
+        }
         let (inside, exits) = self.split(parser, vocabulary, place, thread);
         if !inside.is_empty() || place == Place::ROOT {
             builder.reaches.push(Reach { place, thread, is_doubted });
         }
         if is_doubted { &mut builder.doubted } else { &mut builder.sure }.extend_from_slice(inside);
+        if let Some(agenda) = &mut builder.agenda {
+            return exits.iter().for_each(|&(place, first)| agenda.add(place, first, thread.scan));
+        }
         for &(place, first) in exits {
             let set = parser.after(thread.scan);
             let is_doubted = is_doubted || parser.set(set).is_doubted;

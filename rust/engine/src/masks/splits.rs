@@ -4,10 +4,10 @@ use maskwright_grammar::{Expr, Exprs, Pool, Span, Words};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use super::lexed::{Lexed, Means};
+use super::lexed::{Found, Lexed, LexedContext};
 use super::split::Request;
 use super::store::{Answer, Piece, Place, Store};
-use super::tokens::Tokens;
+use super::tokens::{Tokens, allow};
 use crate::Vocabulary;
 use crate::bytes::Bytes;
 use crate::vocabulary::trie::Trie;
@@ -87,7 +87,8 @@ impl Splits {
             return answer;
         }
         if terminal.is_pushdown {
-            return self.of_pushdown(vocabulary, exprs, (place, followers), terminal.expr);
+            let found = self.of_pushdown(vocabulary, exprs, (place, followers), terminal.expr, false);
+            return found.map_or((&[], &[]), |found| (&found.inside, &found.exits));
         }
         let (overlap, next_number) = (followers & terminal.looping, self.overlaps.len() as u32 + 1);
         let number =
@@ -109,21 +110,37 @@ impl Splits {
         self.store.answer(spans)
     }
 
-    /// The answer is not kept, since it holds for one stack only.
+    /// `None` if `expr` is no state of a pushdown. What is found is not kept, since it holds for one stack only.
     #[inline(never)]
-    fn of_pushdown(
+    pub fn of_pushdown(
         &mut self,
         vocabulary: &Vocabulary,
         exprs: &mut Exprs,
         tokens: (Place, Bytes),
         expr: Expr,
-    ) -> Answer<'_> {
-        let Some((pushdown, state, work)) = exprs.as_pushdown(expr) else { return (&[], &[]) };
-        let means = &mut Means { vocabulary, store: &mut self.store, work };
-        let found = self.lexed.find((pushdown, state), tokens, &mut self.listed, means);
+        wants_classes: bool,
+    ) -> Option<&Found> {
+        let (pushdown, state, work) = exprs.as_pushdown(expr)?;
+        let context =
+            &mut LexedContext { vocabulary, store: &mut self.store, listed: &mut self.listed, work };
+        let found = self.lexed.find((pushdown, state), tokens, wants_classes, context);
         let bound = self.bounds.entry(expr).or_default();
         *bound = found.bound.max(*bound);
-        (&found.inside, &found.exits)
+        Some(found)
+    }
+
+    pub fn add_to(&self, vocabulary: &Vocabulary, piece: Piece, mask: &mut [u32]) {
+        match piece {
+            Piece::Shared(index) => self.shared(vocabulary, index).add_to(mask),
+            Piece::Listed(span) => self.listed(span).iter().for_each(|&token| allow(mask, token)),
+        }
+    }
+
+    pub fn list(&self, vocabulary: &Vocabulary, piece: Piece, tokens: &mut Vec<u32>) {
+        match piece {
+            Piece::Shared(index) => self.shared(vocabulary, index).for_each(|token| tokens.push(token)),
+            Piece::Listed(span) => tokens.extend_from_slice(self.listed(span)),
+        }
     }
 
     fn borrow(

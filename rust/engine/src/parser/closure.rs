@@ -116,7 +116,7 @@ impl Parser {
                 Slot::Symbol(_) => returns.push(item),
             }
         }
-        returns.sort_unstable();
+        self.merge(&mut returns);
         let returns = self.items.intern(&returns);
         self.frame(Frame { rule, returns, ends_text })
     }
@@ -127,11 +127,21 @@ impl Parser {
         terminals.sort_unstable();
         for waiting in terminals.chunk_by(|a, b| a.0 == b.0) {
             let (terminal, max_tokens) = waiting[0].0;
-            let first = Bytes::first_of(&mut self.form.exprs, terminal);
+            let first = self.first_bytes(terminal);
             let items = self.items.push_all(waiting.iter().map(|leaf| leaf.1));
             self.scans.push(Scan { terminal, max_tokens, first, items, after: None });
             any_first = any_first | first;
         }
         (Span::new(start, self.scans.len()), any_first)
+    }
+
+    /// Those of one word are found anew. That is quick, and most such terminals are keys that are met once.
+    #[inline]
+    fn first_bytes(&mut self, terminal: Expr) -> Bytes {
+        let exprs = &mut self.form.exprs;
+        if exprs.as_words(terminal).is_some_and(|words| words.iter().len() == 1) {
+            return Bytes::first_of(exprs, terminal);
+        }
+        *self.first_bytes.entry(terminal).or_insert_with(|| Bytes::first_of(exprs, terminal))
     }
 }

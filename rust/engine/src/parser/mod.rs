@@ -6,6 +6,7 @@
 //! list therefore revisit the same few sets, and a set once made is never changed.
 
 mod closure;
+mod merging;
 mod prediction;
 mod state;
 
@@ -84,9 +85,12 @@ pub struct Parser {
     items: Pool<Item>,
     frames: Vec<Frame>,
     frame_ids: FxHashMap<Frame, u32>,
+    /// By two frames of one rule: the frame that has the returns of both.
+    unions: FxHashMap<(u32, u32), u32>,
     sets: Vec<Set>,
     sets_by_kernel: FxHashMap<Span, SetId>,
     scans: Vec<Scan>,
+    first_bytes: FxHashMap<Expr, Bytes>,
     token_scans: Pool<(u32, Item)>,
     rule_lists: Pool<Rule>,
     /// A set with stand-ins, and the rules recalled in their place.
@@ -103,9 +107,11 @@ impl Parser {
             items: Pool::with_capacity(192, 112),
             frames: Vec::with_capacity(32),
             frame_ids: table(56),
+            unions: FxHashMap::default(),
             sets: Vec::with_capacity(48),
             sets_by_kernel: table(56),
             scans: Vec::with_capacity(80),
+            first_bytes: table(28),
             token_scans: Pool::default(),
             rule_lists: Pool::default(),
             recalled_sets: FxHashMap::default(),
@@ -158,10 +164,18 @@ impl Parser {
         set
     }
 
+    /// The set that follows when the terminals of all `scans` end.
+    #[inline]
+    pub fn after_all(&mut self, scans: &[ScanId]) -> SetId {
+        match *scans {
+            [only] => self.after(only),
+            _ => self.set_of(&mut scans.iter().flat_map(|&scan| self.items_after(scan)).copied().collect()),
+        }
+    }
+
     fn set_of(&mut self, kernel: &mut Items) -> SetId {
         self.form.exprs.work.spend(1 + kernel.len() / 4);
-        kernel.sort_unstable();
-        kernel.dedup();
+        self.merge(kernel);
         let kernel = self.items.intern(kernel);
         if let Some(&set) = self.sets_by_kernel.get(&kernel) {
             return set;
@@ -203,8 +217,9 @@ impl Parser {
 
     /// Roughly the memory held.
     pub fn bytes(&self) -> usize {
-        let tables = self.frames.len() * 3 * size_of::<Frame>()
+        let tables = (self.frames.len() * 3 + self.unions.len()) * size_of::<Frame>()
             + self.sets.len() * (size_of::<Set>() + 32)
+            + self.first_bytes.len() * 48
             + self.scans.len() * size_of::<Scan>();
         self.form.bytes() + self.predictions.bytes() + self.items.bytes() + self.token_scans.bytes() + tables
     }

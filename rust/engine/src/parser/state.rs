@@ -118,13 +118,7 @@ impl Parser {
             next.threads.sort_unstable();
             next.threads.dedup_by_key(|thread| (thread.rest, thread.scan, thread.surplus));
         }
-        next.set = match ended[..] {
-            [] => None,
-            [only] => Some(self.after(only)),
-            _ => Some(
-                self.set_of(&mut ended.iter().flat_map(|&scan| self.items_after(scan)).copied().collect()),
-            ),
-        };
+        next.set = (!ended.is_empty()).then(|| self.after_all(&ended));
         next
     }
 
@@ -142,6 +136,14 @@ impl Parser {
             threads.retain(|thread| thread.rest != Expr::NOTHING);
             threads.sort_unstable();
             threads.dedup();
+        }
+        for index in 0..threads.len() {
+            let (thread, exprs) = (threads[index], &mut self.form.exprs);
+            let readings =
+                exprs.as_pushdown(thread.rest).map(|(pushdown, state, _)| pushdown.readings(state).to_vec());
+            let apart =
+                readings.into_iter().flatten().map(|reading| exprs.with_reading(thread.rest, reading));
+            threads.extend(apart.map(|rest| Thread { rest, ..thread }));
         }
         threads
     }

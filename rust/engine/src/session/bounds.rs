@@ -81,8 +81,13 @@ impl Session {
 
     /// The bound over the tokens that end inside `thread`.
     pub(super) fn thread_bound(&mut self, thread: Thread, needs_ending: bool) -> StepBound {
-        let reserve = self.reserve_after(thread);
         let completion = self.planner.completion_bound(self.parser.exprs(), thread.rest);
+        self.bound_within(thread, completion, needs_ending)
+    }
+
+    /// The bound over tokens that leave at most `completion` bytes of `thread`'s terminal to be written.
+    pub(super) fn bound_within(&mut self, thread: Thread, completion: u32, needs_ending: bool) -> StepBound {
+        let reserve = self.reserve_after(thread);
         let (mut context, steering) = self.context();
         let slack = match context.parser.scan(thread.scan).max_tokens {
             UNBOUNDED => UNBOUNDED,

@@ -19,7 +19,7 @@ use crate::ending::{Cheapest, Completions, Ending, EndingContext, Speller};
 use crate::history::History;
 use crate::masks::successors::Successor;
 use crate::masks::tokens::{Tokens, allow, forbid, is_allowed};
-use crate::masks::{Origin, Place, Reach};
+use crate::masks::{Class, Origin, Place, Reach};
 use crate::parser::{State, Thread};
 
 /// A token that ends a terminal can merge with what follows, which may save this many tokens of the ending.
@@ -153,7 +153,7 @@ impl Session {
                 continue;
             }
             let start = all.len();
-            all.extend_from_slice(self.planner.reaches(&mut self.parser, &self.vocabulary, origin)?);
+            all.extend_from_slice(self.planner.all_reaches(&mut self.parser, &self.vocabulary, origin)?);
             for Reach { thread, .. } in all[start..].iter_mut().filter(|reach| reach.place == Place::ROOT) {
                 let max_tokens = self.parser.scan(thread.scan).max_tokens;
                 if max_tokens == 0 {
@@ -177,6 +177,9 @@ impl Session {
         let leaving = |rest| State::of(Thread { rest, ..reach.thread });
         if self.verdict(leaving(Expr::EMPTY), room.map(|room| room + SAVED_BY_A_MERGE)) == Verdict::TooLong {
             return;
+        }
+        if let Some(classes) = self.planner.classes(&mut self.parser, vocabulary, reach) {
+            return self.add_fitting_classes(history, reach, &classes, sieve);
         }
 
         let completions = self.completions_of(reach);
@@ -210,6 +213,29 @@ impl Session {
         for token in exceptions {
             forbid(&mut sieve.mask, token);
             sieve.undecided.push(token);
+        }
+    }
+
+    /// The same for a pushdown, whose states are too many to walk, and which has classes of its own.
+    fn add_fitting_classes(&mut self, history: &History, reach: Reach, classes: &[Class], sieve: &mut Sieve) {
+        let (vocabulary, room) = (history.vocabulary(), history.room());
+        for class in classes {
+            let is_sure = vocabulary.coverage.is_none() && !reach.is_doubted;
+            let fits = if is_sure && self.bound_within(reach.thread, class.bound, true).fits(room, 0) {
+                Some(true)
+            } else {
+                let rest = self.parser.exprs().with_reading(reach.thread.rest, class.reading);
+                match self.verdict(State::of(Thread { rest, ..reach.thread }), room) {
+                    Verdict::Dead | Verdict::TooLong => Some(false),
+                    Verdict::Fits if !reach.is_doubted && !class.ends_within_character => Some(true),
+                    _ => None,
+                }
+            };
+            match fits {
+                Some(true) => self.planner.add_class(vocabulary, class, &mut sieve.mask),
+                Some(false) => {}
+                None => self.planner.list_class(vocabulary, class, &mut sieve.undecided),
+            }
         }
     }
 

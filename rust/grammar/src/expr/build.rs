@@ -9,6 +9,9 @@ use crate::{CharSet, Span, with_stack};
 
 type Members = SmallVec<[Expr; 8]>;
 
+/// What is left of one round of a counted group, such as a word and a blank, seldom has more parts than this.
+const MAX_BEFORE_A_COUNT: usize = 3;
+
 impl Exprs {
     /// One character of `set`.
     pub fn class(&mut self, set: &CharSet) -> Expr {
@@ -117,19 +120,12 @@ impl Exprs {
         }
     }
 
-    /// Joins members that differ only in the count that they begin with, where the counts meet. Otherwise
-    /// `(.{1,63}x)+` would have a state for each set of places where an `x` has been.
+    /// Joins members that differ only in a count near their start, where the counts meet. Otherwise
+    /// `(.{1,63}x)+` would have a state for each set of places where an `x` has been, and `(\w+ ?){1,100}` one for
+    /// each range of numbers that its words so far could have.
     fn merge_counts(&mut self, members: &mut Members) {
-        let counted = |member: Expr| {
-            let (head, tail) = if let Node::Concat(head, tail) = self.node(member) {
-                (head, tail)
-            } else {
-                (member, Expr::EMPTY)
-            };
-            let Node::Repeat { body, min, max } = self.node(head) else { return None };
-            Some(((body, tail), min, max))
-        };
-        let mut counts: SmallVec<[_; 8]> = members.iter().filter_map(|&member| counted(member)).collect();
+        let mut counts: SmallVec<[_; 8]> =
+            members.iter().filter_map(|&member| self.counted(member)).collect();
         let before = counts.len();
         counts.sort_unstable();
         counts.dedup_by(|next, kept| {
@@ -140,12 +136,40 @@ impl Exprs {
             meet
         });
         if counts.len() < before {
-            members.retain(|member| counted(*member).is_none());
-            for ((body, tail), min, max) in counts {
-                let head = self.repeat(body, min, max);
-                members.push(self.concat(head, tail));
+            members.retain(|member| self.counted(*member).is_none());
+            for ((heads, body, tail), min, max) in counts {
+                let repeat = self.repeat(body, min, max);
+                let rest = self.concat(repeat, tail);
+                members.push(heads.into_iter().rfold(rest, |rest, head| self.concat(head, rest)));
             }
         }
+    }
+
+    /// `member` as what stands before a repeat, that repeat's body and what follows it, and the counts. The repeat
+    /// is the first with a count of its own, or else the one that `member` begins with.
+    fn counted(&self, member: Expr) -> Option<(([Expr; MAX_BEFORE_A_COUNT], Expr, Expr), u32, u32)> {
+        let (mut heads, mut rest, mut first) = ([Expr::EMPTY; MAX_BEFORE_A_COUNT], member, None);
+        for index in 0..=MAX_BEFORE_A_COUNT {
+            let (head, tail) = if let Node::Concat(head, tail) = self.node(rest) {
+                (head, tail)
+            } else {
+                (rest, Expr::EMPTY)
+            };
+            match self.node(head) {
+                Node::Repeat { body, min, max } if min > 1 || (1 < max && max < UNBOUNDED) => {
+                    return Some(((heads, body, tail), min, max));
+                }
+                Node::Repeat { body, min, max } if index == 0 => {
+                    first = Some(((heads, body, tail), min, max))
+                }
+                _ => {}
+            }
+            if tail == Expr::EMPTY || index == MAX_BEFORE_A_COUNT {
+                break;
+            }
+            (heads[index], rest) = (head, tail);
+        }
+        first
     }
 
     fn set_of(&mut self, mut members: Members, neutral: Expr, node: fn(Span) -> Node) -> Expr {

@@ -4,6 +4,7 @@
 //! expression but [`Expr::NOTHING`] matches some text, so a state that exists is never a dead end.
 
 mod build;
+mod characters;
 mod clamp;
 mod completion_bound;
 mod counts;

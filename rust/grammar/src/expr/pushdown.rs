@@ -2,7 +2,7 @@
 
 use super::{Expr, Exprs, Node};
 use crate::Work;
-use crate::pushdown::Pushdown;
+use crate::pushdown::{Pushdown, Reading};
 
 impl Exprs {
     /// The pushdown that `expr` is a state of, that state, and the meter.
@@ -10,6 +10,15 @@ impl Exprs {
     pub fn as_pushdown(&mut self, expr: Expr) -> Option<(&mut Pushdown, u64, &mut Work)> {
         let Node::Automaton { index, state } = self.node(expr) else { return None };
         Some((self.automata[index as usize].as_pushdown()?, state, &mut self.work))
+    }
+
+    /// The state of `expr`'s pushdown that has `reading` alone.
+    pub fn with_reading(&mut self, expr: Expr, reading: Reading) -> Expr {
+        let Node::Automaton { index, .. } = self.node(expr) else { return Expr::NOTHING };
+        let state = self
+            .as_pushdown(expr)
+            .and_then(|(pushdown, _, work)| pushdown.state_of([reading][..].into(), work));
+        state.map_or(Expr::NOTHING, |state| self.intern(Node::Automaton { index, state }))
     }
 
     /// Whether `expr` is a state of a pushdown, or will be once its character is finished.

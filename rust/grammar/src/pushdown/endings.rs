@@ -29,8 +29,11 @@ pub struct Endings {
     pub groups: Vec<u32>,
     /// By group: its outcomes but for newlines, nearest first, each at its distance from the farthest member.
     group_outcomes: Vec<Vec<Outcome>>,
+    /// By lexeme: the stack that it was last tried on, and the bound after it. Many groups can end as a name.
+    latest: Vec<(Option<Stack>, Option<u32>)>,
     line_ends: FxHashMap<(u32, Column, u32), Arc<[LineEnd]>>,
-    line_bounds: FxHashMap<Reading, Option<u32>>,
+    /// Each with the number of lines in its ending.
+    line_bounds: FxHashMap<Reading, Option<(u32, u32)>>,
     /// By gap: the text through the next lexeme that the parser sees, and the gap there unless the text ends.
     pieces: FxHashMap<Gap, Option<(Span, Option<Gap>)>>,
     texts: Pool<u8>,
@@ -43,8 +46,8 @@ impl Endings {
         let (groups, group_outcomes) =
             if work.is_exhausted() { Default::default() } else { group(tables, &distances, &kinds) };
         let (line_ends, line_bounds, pieces, texts) = Default::default();
-        let summaries = Summaries::new(kinds);
-        Self { distances, summaries, groups, group_outcomes, line_ends, line_bounds, pieces, texts }
+        let (summaries, latest) = (Summaries::new(kinds), vec![(None, None); tables.lexer.lexemes.len()]);
+        Self { distances, summaries, groups, group_outcomes, latest, line_ends, line_bounds, pieces, texts }
     }
 
     /// A bound on the bytes of the ending, for every state in the reading's group. `None` if there is no ending.
@@ -53,8 +56,14 @@ impl Endings {
         let group = self.groups[reading.state as usize] as usize;
         for index in 0..self.group_outcomes[group].len() {
             let Outcome { lexeme, bytes } = self.group_outcomes[group][index];
-            if let Some((rest, (stack, _))) = self.after(around, reading.stack, lexeme, Column::default()) {
-                return Some(with_indentation(rest, around.stacks.indent(stack)).saturating_add(bytes));
+            let (stack, rest) = self.latest[lexeme as usize];
+            let rest = if stack == Some(reading.stack) {
+                rest
+            } else {
+                self.bound_after(around, reading.stack, lexeme)
+            };
+            if let Some(rest) = rest {
+                return Some(rest.saturating_add(bytes));
             }
         }
         if self.distances.may_be_newline[reading.state as usize] {
@@ -64,19 +73,26 @@ impl Endings {
         }
     }
 
+    fn bound_after(&mut self, around: &mut Surroundings, stack: Stack, lexeme: u32) -> Option<u32> {
+        let rest = self.after(around, stack, lexeme, Column::default());
+        let bound = rest.map(|(rest, _)| with_indentation(rest, around.stacks.indent(stack)));
+        self.latest[lexeme as usize] = (Some(stack), bound);
+        bound
+    }
+
     fn line_bound(&mut self, around: &mut Surroundings, reading: Reading) -> Option<u32> {
         let (alike, widest) = capped(around, reading);
-        let bound = self.line_bounds.get(&alike).copied().unwrap_or_else(|| {
+        let (bound, lines) = self.line_bounds.get(&alike).copied().unwrap_or_else(|| {
             let bound = self.line_ends(around, alike, widest).iter().find_map(|end| {
                 around.stacks.is_aligned(reading.stack, end.column.width).then_some(())?;
                 let (rest, _) = self.after(around, reading.stack, end.lexeme, end.column)?;
-                Some(with_indentation(rest, widest).saturating_add(end.text.len() as u32))
+                Some((with_indentation(rest, widest).saturating_add(end.text.len() as u32), rest.lines))
             });
             self.line_bounds.insert(alike, bound);
             bound
         })?;
-        // A block that is wider than the cap makes each of its lines longer, and each has a byte in the bound.
-        Some(bound.saturating_mul(1 + reading.column.width - alike.column.width))
+        // A block that is wider than the cap makes each of its lines longer.
+        Some(bound.saturating_add(lines.saturating_mul(reading.column.width - alike.column.width)))
     }
 
     fn line_ends(&mut self, around: &mut Surroundings, reading: Reading, widest: u32) -> Arc<[LineEnd]> {
@@ -233,6 +249,10 @@ fn group(tables: &Tables, distances: &Distances, kinds: &Kinds) -> (Vec<u32>, Ve
         let mut outcomes: Vec<_> = outcomes.copied().filter(|own| !tables.is_newline(own.lexeme)).collect();
         outcomes.sort_unstable_by_key(|outcome| (effect(outcome), outcome.bytes));
         outcomes.dedup_by_key(|outcome| effect(outcome));
+        for Outcome { lexeme, .. } in &mut outcomes {
+            *lexeme =
+                kinds.of_lexeme[*lexeme as usize].map_or(*lexeme, |kind| kinds.all[kind as usize].lexeme);
+        }
         let own_group = distances.may_be_newline[state as usize].then_some(state);
         let key = (own_group, outcomes.iter().map(effect).collect::<Vec<_>>());
         let number = *numbers.entry(key).or_insert_with(|| {

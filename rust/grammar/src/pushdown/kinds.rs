@@ -38,7 +38,7 @@ pub type KindSet = u32;
 pub struct Kind {
     pub terminal: u32,
     /// One of its members.
-    lexeme: u32,
+    pub lexeme: u32,
     /// Enough to write it, with the ignored text before it, wherever it can be written at all.
     pub cost: Cost,
 }

@@ -128,15 +128,19 @@ impl Pushdown {
         }
         next.retain(|reading| {
             reading.state = self.tables.lexer.step(reading.state, class);
-            reading.column = self.column_after(reading.column, character, reading.state).in_lexeme();
+            reading.column = self.column_after(reading.column, character, reading.state);
             reading.state != Lexer::DEAD
         });
         self.state_of(next, work)
     }
 
-    fn state_of(&mut self, mut readings: SmallVec<[Reading; 4]>, work: &mut Work) -> Option<u64> {
+    pub(crate) fn state_of(&mut self, mut readings: SmallVec<[Reading; 4]>, work: &mut Work) -> Option<u64> {
         work.spend(1 + readings.len());
-        readings.retain(|reading| self.bound(*reading, work).is_some());
+        readings.retain(|reading| {
+            let may_be_newline = self.endings.distances.may_be_newline[reading.state as usize];
+            reading.column = if may_be_newline { reading.column.in_lexeme() } else { Column::default() };
+            self.bound(*reading, work).is_some()
+        });
         if readings.is_empty() {
             return None;
         }

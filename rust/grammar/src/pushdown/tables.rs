@@ -73,6 +73,8 @@ impl ParseTable {
 /// A division of all characters into classes whose members the lexer treats alike.
 pub struct Classes {
     pub members: Vec<CharSet>,
+    /// The classes that have such members.
+    pub beyond_ascii: Vec<u32>,
     /// Each run of one class, as its first code point and the class, in order.
     runs: Vec<(u32, u32)>,
     /// By code point, below [`Classes::TABULATED`].
@@ -114,7 +116,9 @@ impl Classes {
             members[*class as usize].push((*first, limit - 1));
             table.resize(limit.min(Self::TABULATED) as usize, *class);
         }
-        Self { members: members.into_iter().map(CharSet::new).collect(), runs, table }
+        let members: Vec<_> = members.into_iter().map(CharSet::new).collect();
+        let beyond_ascii = (0..).zip(&members).filter(|class| class.1.overlaps(0x80, char::MAX.into()));
+        Self { beyond_ascii: beyond_ascii.map(|class| class.0).collect(), members, runs, table }
     }
 
     #[inline]

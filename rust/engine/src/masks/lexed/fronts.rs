@@ -3,9 +3,12 @@
 use maskwright_grammar::{Pool, Span};
 use rustc_hash::FxHashMap;
 
-use super::Means;
+use super::LexedContext;
 use crate::masks::store::Place;
 use crate::vocabulary::trie::{Node, Trie};
+
+/// Fewer branches are walked as quickly as they are visited apart.
+const WORTH_A_FRONT: usize = 64;
 
 /// A node, and the character that leads to it. If its tokens end inside that character, all that it could be.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -15,7 +18,7 @@ pub struct Branch {
     pub hi: u32,
 }
 
-/// The branches of one trie at which some tokens go on.
+/// The branches of one trie at which some tokens go on. Those of ASCII come first.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Front {
     pub trie: u32,
@@ -30,13 +33,31 @@ pub struct Fronts {
 
 impl Fronts {
     /// All tokens below `place`.
-    pub fn below(&mut self, place: Place, means: &Means) -> Front {
-        *self.below.entry(place).or_insert_with(|| {
-            let trie = means.store.trie(&means.vocabulary.prepared.store, place.trie);
+    pub fn below(&mut self, place: Place, context: &LexedContext) -> Front {
+        self.below.get(&place).copied().unwrap_or_else(|| {
+            let trie = context.store.trie(&context.vocabulary.prepared.store, place.trie);
             let mut branches = Vec::new();
             for_each_branch(trie, trie.node(place.node), &mut |branch| branches.push(branch));
-            Front { trie: place.trie, branches: self.branches.intern(&branches) }
+            let front = self.of(place.trie, &mut branches);
+            self.below.insert(place, front);
+            front
         })
+    }
+
+    pub fn of(&mut self, trie: u32, branches: &mut [Branch]) -> Front {
+        branches.sort_by_key(|branch| branch.lo >= 0x80);
+        Front { trie, branches: self.branches.intern(branches) }
+    }
+
+    /// The branches to walk, and those of the characters beyond ASCII if they are worth a front of their own.
+    pub fn split_off_beyond_ascii(&self, Front { trie, branches: all }: Front) -> (Span, Option<Front>) {
+        let middle = all.start + self.branches[all].partition_point(|branch| branch.lo < 0x80) as u32;
+        let (ascii, others) = (Span { end: middle, ..all }, Span { start: middle, ..all });
+        if ascii.is_empty() || others.len() < WORTH_A_FRONT {
+            (all, None)
+        } else {
+            (ascii, Some(Front { trie, branches: others }))
+        }
     }
 }
 

@@ -5,21 +5,43 @@
 //! those that run past its end. A step then takes `);` and `));` through the parser as lexemes, and all names and
 //! keywords at once.
 
+mod contents;
 mod division;
 mod fronts;
+mod walk;
 
 use maskwright_grammar::pushdown::{Pushdown, Reading};
-use maskwright_grammar::{Pool, Work};
-use rustc_hash::{FxHashMap, FxHashSet};
+use maskwright_grammar::{Pool, Span, Work, with_stack};
+use rustc_hash::FxHashMap;
 
 use super::store::{Piece, Place, Store};
 use crate::Vocabulary;
 use crate::bytes::Bytes;
-use division::{Division, Divisions, Members};
+use division::{Division, Divisions, Group};
 use fronts::Front;
 
 /// A token may end inside a character, which takes up to this many bytes to finish.
 const REST_OF_A_CHARACTER: u32 = 3;
+/// What fewer visits have found is found again as quickly as it is kept and looked up.
+const VISITS_WORTH_KEEPING: usize = 4;
+
+/// What a division reads and adds to.
+pub struct LexedContext<'a> {
+    pub vocabulary: &'a Vocabulary,
+    pub store: &'a mut Store,
+    pub listed: &'a mut Pool<u32>,
+    pub work: &'a mut Work,
+}
+
+/// Tokens after which the text has one reading in common.
+#[derive(Clone, Copy)]
+pub struct Class {
+    pub tokens: Piece,
+    pub reading: Reading,
+    /// The most bytes that the text needs after one of them.
+    pub bound: u32,
+    pub ends_within_character: bool,
+}
 
 /// What one state of a pushdown makes of the tokens below one place.
 #[derive(Default)]
@@ -29,82 +51,150 @@ pub struct Found {
     pub exits: Vec<(Place, Bytes)>,
     /// The most bytes that the text needs after a token that stays inside.
     pub bound: u32,
+    /// In place of `inside`, where classes are asked for.
+    pub classes: Vec<Class>,
+}
+
+/// What a visit and those below it have added to the lists of a [`Finder`].
+#[derive(Clone, Copy)]
+struct Added {
+    few: Span,
+    many: Span,
+    bound: u32,
+}
+
+/// For one pushdown, and one set of bytes that can follow its text.
+struct Finder {
+    divisions: Divisions,
+    wants_classes: bool,
+    found: Found,
+    /// The tokens of small groups, and the numbers of the large ones' sets. They only grow, and each search
+    /// takes what it has added.
+    few: Vec<u32>,
+    many: Vec<u32>,
+    /// A lexeme often leads to a stack that an earlier step has met, as `,` does after each argument of a call.
+    kept: FxHashMap<(Front, Reading), Added>,
+    visits: usize,
 }
 
 #[derive(Default)]
-pub struct Lexed {
-    /// By the pushdown's serial number, and the bytes that can follow its text.
-    divisions: FxHashMap<(u64, Bytes), Divisions>,
-    /// Scratch space, as each step needs the same.
-    found: Found,
-    few: Vec<u32>,
-    seen: FxHashSet<(Front, Reading)>,
-}
-
-/// What a division reads and adds to.
-pub struct Means<'a> {
-    pub vocabulary: &'a Vocabulary,
-    pub store: &'a mut Store,
-    pub work: &'a mut Work,
-}
+pub struct Lexed(FxHashMap<(u64, Bytes, bool), Finder>);
 
 impl Lexed {
-    /// Small groups of tokens are joined into one list in `listed`.
     pub fn find(
         &mut self,
         (pushdown, state): (&mut Pushdown, u64),
         (place, followers): (Place, Bytes),
-        listed: &mut Pool<u32>,
-        means: &mut Means,
+        wants_classes: bool,
+        context: &mut LexedContext,
     ) -> &Found {
-        let Self { divisions, found, few, seen } = self;
-        let divisions =
-            divisions.entry((pushdown.serial, followers)).or_insert_with(|| Divisions::new(followers));
-        found.inside.clear();
-        found.exits.clear();
-        found.bound = 0;
-        few.clear();
-        seen.clear();
-
-        let top = divisions.fronts.below(place, means);
-        let mut unvisited = Vec::new();
+        let finder = self.0.entry((pushdown.serial, followers, wants_classes)).or_insert_with(|| {
+            let (found, few, many, kept) = Default::default();
+            let divisions = Divisions::new(followers, wants_classes, context);
+            Finder { divisions, wants_classes, found, few, many, kept, visits: 0 }
+        });
+        finder.found = Found::default();
+        let (few, many) = (finder.few.len(), finder.many.len());
+        let top = finder.divisions.fronts.below(place, context);
+        let mut bound = 0;
         for reading @ Reading { stack, state, column } in pushdown.readings(state).to_vec() {
-            unvisited.push((top, reading));
+            bound = bound.max(finder.visit(pushdown, top, reading, context));
             for lexeme in pushdown.tables.lexer.ends[state as usize].clone() {
-                unvisited.extend(pushdown.after(stack, lexeme, column, means.work).map(|gap| (top, gap)));
-            }
-        }
-        while let Some((front, Reading { stack, state, column })) =
-            unvisited.pop().filter(|_| means.work.spend(2))
-        {
-            let Division { groups, ends, stops } = divisions.of(pushdown, state, front, means);
-            for group in groups {
-                let reading = Reading { stack, state: group.state, column: column.then(group.column) };
-                if let Some(bound) = pushdown.bound(reading, means.work) {
-                    found.bound = found.bound.max(bound.saturating_add(REST_OF_A_CHARACTER));
-                    match &group.members {
-                        Members::Few(tokens) => few.extend_from_slice(tokens),
-                        Members::Many(number) => found.inside.push(Piece::Shared(*number)),
-                    }
+                if let Some(gap) = pushdown.after(stack, lexeme, column, context.work) {
+                    bound = bound.max(finder.visit(pushdown, top, gap, context));
                 }
             }
-            for &((lexeme, added), front) in ends {
-                let gap = pushdown.after(stack, lexeme, column.then(added), means.work);
-                unvisited.extend(gap.map(|gap| (front, gap)).filter(|&visit| seen.insert(visit)));
-            }
-            for &((lexeme, added), exit) in stops {
-                found.exits.extend(
-                    pushdown.can_end_with(stack, lexeme, column.then(added), means.work).then_some(exit),
-                );
-            }
         }
-        means.work.spend(few.len() / 16);
-        found.inside.extend((!few.is_empty()).then(|| Piece::Listed(listed.push(few))));
+        let Finder { found, .. } = finder;
+        found.bound = bound;
+        found.inside.extend(finder.many[many..].iter().map(|&number| Piece::Shared(number)));
+        found
+            .inside
+            .extend((few < finder.few.len()).then(|| Piece::Listed(context.listed.push(&finder.few[few..]))));
         found
     }
 
     /// Roughly the memory held.
     pub fn bytes(&self) -> usize {
-        self.divisions.values().map(Divisions::bytes).sum()
+        let bytes = |Finder { divisions, few, many, kept, .. }: &Finder| {
+            divisions.bytes() + 4 * (few.len() + many.len()) + 80 * kept.len()
+        };
+        self.0.values().map(bytes).sum()
+    }
+}
+
+impl Finder {
+    /// Adds the tokens of `front` that `reading` allows, and gives the bound on the ending after them.
+    fn visit(
+        &mut self,
+        pushdown: &mut Pushdown,
+        front: Front,
+        reading: Reading,
+        context: &mut LexedContext,
+    ) -> u32 {
+        let division = self.divisions.of(pushdown, reading.state, front, context);
+        let may_keep = !division.ends.is_empty() && !self.wants_classes;
+        if may_keep && let Some(&Added { few, many, bound }) = self.kept.get(&(front, reading)) {
+            context.work.spend(1 + few.len() / 16);
+            self.few.extend_from_within(few.indices());
+            self.many.extend_from_within(many.indices());
+            return bound;
+        }
+        let (few, many, exits, visits) =
+            (self.few.len(), self.many.len(), self.found.exits.len(), self.visits);
+        self.visits += 1;
+        let bound = with_stack(|| self.follow(pushdown, division, reading, context));
+        if may_keep && self.visits - visits >= VISITS_WORTH_KEEPING && exits == self.found.exits.len() {
+            let added =
+                Added { few: Span::new(few, self.few.len()), many: Span::new(many, self.many.len()), bound };
+            self.kept.insert((front, reading), added);
+        }
+        bound
+    }
+
+    #[inline]
+    fn follow(
+        &mut self,
+        pushdown: &mut Pushdown,
+        division: Division,
+        reading: Reading,
+        context: &mut LexedContext,
+    ) -> u32 {
+        let Reading { stack, column, .. } = reading;
+        if !context.work.spend(2) {
+            return 0;
+        }
+        let mut most = 0;
+        for &Group { state, column: added, tokens, ends_within_character } in
+            &self.divisions.groups[division.groups]
+        {
+            let reading = Reading { stack, state, column: column.then(added) };
+            let Some(bound) = pushdown.bound(reading, context.work) else { continue };
+            let bound = bound.saturating_add(REST_OF_A_CHARACTER);
+            most = most.max(bound);
+            match tokens {
+                _ if self.wants_classes => {
+                    self.found.classes.push(Class { tokens, reading, bound, ends_within_character })
+                }
+                Piece::Listed(span) => self.few.extend_from_slice(&context.listed[span]),
+                Piece::Shared(number) => self.many.push(number),
+            }
+        }
+        for &((lexeme, added), exit) in &self.divisions.stops[division.stops] {
+            let can_end = pushdown.can_end_with(stack, lexeme, column.then(added), context.work);
+            self.found.exits.extend(can_end.then_some(exit));
+        }
+        for index in division.ends.indices() {
+            let ((lexeme, added), front) = self.divisions.ends[index];
+            if let Some(gap) = pushdown.after(stack, lexeme, column.then(added), context.work) {
+                most = most.max(self.visit(pushdown, front, gap, context));
+            }
+        }
+        match division.rest {
+            Some((state, front)) => {
+                most.max(self.visit(pushdown, front, Reading { state, ..reading }, context))
+            }
+            None => most,
+        }
     }
 }
