@@ -128,7 +128,7 @@ def test_a_composition_has_the_limits_of_its_making():
 
 
 def test_a_call_of_many_steps_is_bounded_as_a_whole():
-    with changed_limits(step_work=100_000):
+    with changed_limits(step_work=5000):
         grammar = mw.Grammar.gbnf(CUBIC)
     matcher, accepted = mw.Matcher(grammar, BYTES), 0
     with contextlib.suppress(mw.LimitError):
