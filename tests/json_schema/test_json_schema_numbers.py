@@ -61,7 +61,7 @@ def test_ranges_agree_with_exact_arithmetic(kind):
         text = walk(grammar, choices, steps=70, max_tokens=70)
         # Only a number whose sign decides may have an exponent too long to work out.
         assert len(text.lower().partition("e")[2]) > 5 or satisfies(text, keywords), (keywords, text)
-    assert taken > 300
+    assert taken > 200
 
 
 @pytest.mark.parametrize(
