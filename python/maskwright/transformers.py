@@ -98,7 +98,7 @@ class LogitsProcessor(transformers.LogitsProcessor, continuous_batching.Joiner):
         self.reset()
         if isinstance(prompts, torch.Tensor):
             # Such a call returns its prompts too, which `complete` must know.
-            prompts = torch.atleast_2d(prompts).to("cpu", torch.int64).numpy()
+            prompts = prompts.reshape(-1, prompts.shape[-1]).to("cpu", torch.int64).numpy()
             self._rows.follow(prompts)
         starts = {f"req_{index}": self._rows.start_of(index, len(prompts)) for index in range(len(prompts))}
         # The further sequences of a prompt are named as in "req_0__child#1".

@@ -142,4 +142,5 @@ def _first_unsettled(follower: Follower, length: int) -> int:
 
 def _follow(follower: Follower, tokens: list[int], start: int) -> None:
     # A negative id holds the place of a token that is still being sampled.
-    follower.follow(itertools.takewhile(lambda token: token >= 0, tokens), start)
+    sampled = itertools.takewhile(lambda token: token >= 0, tokens)
+    follower.follow(sampled, start)

@@ -30,11 +30,12 @@ class Node:
 
     def __init_subclass__(cls, *, kind: str) -> None:
         cls.kind = kind
-        CLASSES[kind] = dataclasses.dataclass(cls, eq=False, repr=False)  # type: ignore[call-overload]
+        CLASSES[kind] = dataclasses.dataclass(cls, eq=False, repr=False)
 
     def own_fields(self) -> dict[str, Any]:
         """The fields that its class adds to those of every node."""
-        return {name: getattr(self, name) for name in self.__match_args__}
+        names: tuple[str, ...] = self.__match_args__
+        return {name: getattr(self, name) for name in names}
 
 
 class Regex(Node, kind="regex"):

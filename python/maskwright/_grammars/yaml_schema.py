@@ -31,7 +31,7 @@ class _Loader(yaml.BaseLoader):
 
 
 for _name, _spelling in _SPELLINGS.items():
-    _Loader.add_implicit_resolver(_TAG + _name, re.compile(rf"({_spelling})\Z"), None)  # type: ignore[no-untyped-call]
+    _Loader.add_implicit_resolver(_TAG + _name, re.compile(rf"({_spelling})\Z"), None)
 
 
 def json_text(text: str) -> str:

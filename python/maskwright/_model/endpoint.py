@@ -56,7 +56,8 @@ class _Client(openai.OpenAI):
         named = {"OpenAI-Organization": options.get("organization"), "OpenAI-Project": options.get("project")}
         self._given_headers = {name: value for name, value in named.items() if value}
         self._given_headers |= options.get("default_headers") or {}
-        super().__init__(base_url=base_url, **options | {"api_key": options.get("api_key") or "none"})
+        keywords: dict[str, Any] = {**options, "api_key": options.get("api_key") or "none"}
+        super().__init__(base_url=base_url, **keywords)
 
     @property
     def default_headers(self) -> dict[str, Any]:

@@ -25,8 +25,9 @@ def _path(alias: str | Path | list[Path]) -> Path:
     """Of several choices the first plain key, as in Pydantic's schema; or else the first."""
     if isinstance(alias, str):
         return [alias]
-    choices = [choice for choice in alias if isinstance(choice, list)] or [alias]
-    return next((choice for choice in choices if len(choice) == 1), choices[0])  # type: ignore[return-value]
+    choices: list[Any] = [choice for choice in alias if isinstance(choice, list)] or [alias]
+    path: Path = next((choice for choice in choices if len(choice) == 1), choices[0])
+    return path
 
 
 def _nested(schema: Schema, paths: Mapping[str, Path]) -> Schema:
@@ -34,7 +35,7 @@ def _nested(schema: Schema, paths: Mapping[str, Path]) -> Schema:
     if not paths:
         return schema
     properties: dict[str, Schema] = {}
-    required = {}
+    required: dict[str, Any] = {}
     for name, value in schema["properties"].items():
         first, *steps = paths.get(name, [name])
         is_required = name in schema.get("required", ())

@@ -65,8 +65,8 @@ class Generator(GenerateJsonSchema):
     def generate_inner(self, schema: Any) -> Schema:
         """Corrects what annotations add after a kind's own method."""
         made = super().generate_inner(schema)
-        for name in late.constraints_of(schema):
-            made.pop(name, None)
+        for keyword in late.constraints_of(schema):
+            made.pop(keyword, None)
         name = made.get("format")
         if (
             isinstance(name, str)

@@ -40,7 +40,7 @@ def exact_float_multiples(step: float) -> Schema:
     # From here on, neighbouring floats are further apart than the tolerance.
     small = _within(2**23)
     # A small error in the step cannot move a product that is a whole number.
-    large = {"multipleOf": 1} | _within(min(2**50, 2**50 * meant))
+    large = {"multipleOf": 1} | _within(2**50 * min(Fraction(1), meant))
     return {"anyOf": [small, large]} if error <= Fraction(1, 2**54) else small
 
 
