@@ -1,4 +1,4 @@
-"""The nodes of a structural tag, and of a schema whose objects are not written as JSON."""
+"""The nodes of a structural tag, and of a call's arguments in a model's own spelling."""
 
 import dataclasses
 from collections.abc import Iterable, Mapping
@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from .._limits import Limits, checked_limits
 from .json_schema import JsonSchema
+from .lark import Lark
 from .nodes import Node
 from .schema_text import schema_text
 
@@ -52,6 +53,10 @@ class SpeltSchema(JsonSchema, kind="spelt_schema"):
     spelling: dict[str, Any] | None = None
     # Phrases that no string or key holds.
     excludes: tuple[str, ...] = ()
+
+
+class EscapedLark(Lark, kind="escaped_lark"):
+    """The texts of a Lark grammar as the inside of a JSON string, with only the escapes that JSON needs."""
 
 
 class StructuralTag(Node, kind="structural_tag"):

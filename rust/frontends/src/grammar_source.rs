@@ -28,6 +28,8 @@ pub enum GrammarSource {
         spelling: Option<Box<Spelling>>,
         excludes: Vec<String>,
     },
+    /// The texts of another grammar as the inside of a JSON string.
+    Escaped(Box<Self>),
     /// The JSON in which servers describe a reply with thought, text and tool calls.
     StructuralTag { text: String, options: structural_tag::options::Options },
 }
@@ -90,6 +92,7 @@ impl GrammarSource {
                     Style::new(spelling.as_deref().cloned(), excludes, options.whitespace, None, builder)?;
                 json_schema::lower_in(style, text, options, builder)
             }
+            Self::Escaped(source) => compose::escaped::lower(source, builder),
             Self::StructuralTag { text, options } => structural_tag::lower(text, options, builder),
         }
     }

@@ -3,6 +3,7 @@
 mod matchers;
 mod schemas;
 mod sources;
+mod tags;
 
 // The property tests' oracle.
 #[path = "../../maskwright/tests/oracle/compare.rs"]
@@ -20,4 +21,4 @@ mod speller;
 mod syntax;
 
 pub use matchers::matcher;
-pub use sources::{gbnf, json_schema, lark, regex};
+pub use sources::{ebnf, gbnf, json_schema, lark, regex, structural_tag};

@@ -43,7 +43,7 @@ fn generated(input: &mut Unstructured) -> Result<GrammarSource> {
     Ok(GrammarSource::JsonSchema { text: schema(input, 4)?.to_string(), options })
 }
 
-fn schema(input: &mut Unstructured, depth: u32) -> Result<Value> {
+pub fn schema(input: &mut Unstructured, depth: u32) -> Result<Value> {
     let count = input.int_in_range(0..=5)?;
     if count == 0 || depth == 0 {
         return Ok(Value::Bool(!input.arbitrary()?));
@@ -75,14 +75,14 @@ fn keyword(input: &mut Unstructured, depth: u32) -> Result<(&'static str, Value)
     })
 }
 
-fn few<T, All: FromIterator<T>>(
+pub fn few<T, All: FromIterator<T>>(
     input: &mut Unstructured,
     mut one: impl FnMut(&mut Unstructured) -> Result<T>,
 ) -> Result<All> {
     (0..input.int_in_range(1..=3)?).map(|_| one(input)).collect()
 }
 
-fn word(input: &mut Unstructured, words: &'static str) -> Result<&'static str> {
+pub fn word(input: &mut Unstructured, words: &'static str) -> Result<&'static str> {
     input.choose(&Vec::from_iter(words.split(' '))).copied()
 }
 

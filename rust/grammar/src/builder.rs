@@ -144,6 +144,27 @@ impl Builder {
         self.captures.spelled.insert(name.into());
     }
 
+    /// Replaces each terminal in the rules from `first` on. `false` if those hold more than text: a token, a
+    /// capture, or a rule that is made on demand.
+    pub fn replace_terminals(
+        &mut self,
+        first: Rule,
+        mut replace: impl FnMut(Expr, &mut Exprs) -> Expr,
+    ) -> bool {
+        for symbol in self.alternatives[first.index()..].iter_mut().flatten().flatten() {
+            match symbol {
+                Symbol::Terminal(terminal) | Symbol::Limited { terminal, .. } => {
+                    *terminal = replace(*terminal, &mut self.exprs);
+                }
+                Symbol::Rule(rule)
+                    if self.rules.entries[rule.index()].demand.is_none()
+                        && self.captures.of(*rule).is_none() => {}
+                _ => return false,
+            }
+        }
+        true
+    }
+
     /// Adds to [`Form::markers`].
     pub fn note_marker(&mut self, marker: &str) {
         self.markers.push(marker.into());

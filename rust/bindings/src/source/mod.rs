@@ -34,6 +34,7 @@ fn part((node, inner): Entry<'_>) -> PyResult<Part> {
         ("ebnf", []) => notation(GrammarSource::Ebnf(field!(node, "text"))),
         ("lark", []) => notation(lark::read(&node)?),
         ("json_schema", []) => notation(json_schema::read(&node)?),
+        ("escaped_lark", []) => notation(GrammarSource::Escaped(Box::new(lark::read(&node)?))),
         ("spelt_schema", []) => notation(structural_tag::read_spelt(&node)?),
         ("structural_tag", []) => notation(structural_tag::read(&node)?),
         ("literal", []) => Part::Literal(field!(node, "text")),

@@ -5,7 +5,7 @@ use maskwright::{GrammarSource, Spelling, Values};
 use pyo3::prelude::*;
 
 use super::chosen;
-use super::json_schema::{self, KEY_ORDERS, WHITESPACES};
+use super::json_schema::{self, ESCAPES, KEY_ORDERS, WHITESPACES};
 
 const VALUES: &[(&str, Values)] =
     &[("json", Values::Json), ("python", Values::Python), ("same", Values::Same)];
@@ -15,6 +15,7 @@ pub fn read(node: &Bound<'_, PyAny>) -> PyResult<GrammarSource> {
     let options = Options {
         key_order: key_order.map(|given| chosen("key_order", given, KEY_ORDERS)).transpose()?,
         whitespace: chosen("whitespace", field!(node, "whitespace"), WHITESPACES)?,
+        escapes: chosen("escapes", field!(node, "escapes"), ESCAPES)?,
         extra_keys: field!(node, "extra_keys"),
     };
     Ok(GrammarSource::StructuralTag { text: field!(node, "text"), options })

@@ -24,6 +24,7 @@
 //! | `successors` | the slow way, for a state that has no plan |
 
 mod agenda;
+mod difference;
 mod lexed;
 mod postings;
 pub mod prepare;

@@ -113,7 +113,7 @@ impl Run {
 }
 
 /// The target that the most tokens are likely to lead to, if they are many.
-fn busiest_target(edges: &[Edge]) -> Option<Expr> {
+pub fn busiest_target(edges: &[Edge]) -> Option<Expr> {
     const WEIGHTS: [(char, char, u32); 4] =
         [('a', 'z', 4), ('A', 'Z', 2), ('0', '9', 1), ('\u{80}', '\u{7FF}', 1)];
     let mut totals = SmallVec::<[(Expr, u32); 8]>::new();

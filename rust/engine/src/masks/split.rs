@@ -6,6 +6,7 @@ use std::sync::Arc;
 use maskwright_grammar::{Expr, Exprs, Stepper};
 use smallvec::SmallVec;
 
+use super::difference::Difference;
 use super::tokens::Tokens;
 use super::walk::Walk;
 use crate::Vocabulary;
@@ -79,7 +80,13 @@ impl Request {
             return split;
         }
         let terminal = self.simpler_terminal().unwrap_or(self.terminal);
-        let split = Walk::new(vocabulary, exprs, followers).split(trie, self.node, terminal);
+        let derived = Difference::of(exprs, trie, self.node, terminal, followers).and_then(|difference| {
+            let usual = Self::new(vocabulary, exprs, trie, self.node, difference.usual);
+            let usual = usual.split(vocabulary, exprs, trie, followers);
+            difference.applied_to(&usual, trie, vocabulary.mask_words())
+        });
+        let split = derived
+            .unwrap_or_else(|| Walk::new(vocabulary, exprs, followers).split(trie, self.node, terminal));
         let bytes: usize = split.parts().iter().map(|part| part.bytes()).sum();
         let is_within_limit = exprs.work.spend(bytes / BYTES_FOR_A_UNIT_OF_WORK);
         if is_within_limit { vocabulary.cache.insert(key, split) } else { Arc::default() }

@@ -4,6 +4,7 @@
 //! needs recursion. A part comes after those that it holds, except that a rule may come before its body;
 //! the last part is the whole.
 
+pub(crate) mod escaped;
 pub(crate) mod free_text;
 mod lowering;
 pub(crate) mod row;

@@ -10,8 +10,7 @@ use rustc_hash::FxBuildHasher;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Piece {
     Text(String),
-    /// The control token with this spelling.
-    Control(String),
+    Token(TokenName),
     Symbol(Symbol),
 }
 
@@ -22,6 +21,12 @@ pub struct Row(Vec<Piece>);
 impl From<Symbol> for Row {
     fn from(symbol: Symbol) -> Self {
         Self(Vec::from_iter((symbol != Symbol::Terminal(Expr::EMPTY)).then_some(Piece::Symbol(symbol))))
+    }
+}
+
+impl From<TokenName> for Row {
+    fn from(name: TokenName) -> Self {
+        Self(vec![Piece::Token(name)])
     }
 }
 
@@ -46,7 +51,7 @@ impl Row {
                 return row;
             };
             row.push(Piece::Text(marker[..start].into()));
-            row.push(Piece::Control(name.clone()));
+            row.push(Piece::Token(TokenName::Spelling(name.clone())));
             marker = &marker[start + name.len()..];
         }
     }
@@ -61,15 +66,16 @@ impl Row {
 
     /// The spellings of its control tokens.
     pub fn control_tokens(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().filter_map(|piece| if let Piece::Control(name) = piece { Some(&**name) } else { None })
+        self.0.iter().filter_map(|piece| match piece {
+            Piece::Token(TokenName::Spelling(name)) => Some(&**name),
+            _ => None,
+        })
     }
 
     pub fn symbols(self, builder: &mut Builder) -> Vec<Symbol> {
         let symbol = |piece| match piece {
             Piece::Text(text) => Symbol::Terminal(builder.exprs.literal(&text)),
-            Piece::Control(name) => {
-                builder.token(TokenSet { name: TokenName::Spelling(name), negated: false })
-            }
+            Piece::Token(name) => builder.token(TokenSet { name, negated: false }),
             Piece::Symbol(symbol) => symbol,
         };
         self.0.into_iter().map(symbol).collect()

@@ -2,16 +2,17 @@
 
 use std::collections::hash_map::Entry;
 
-use maskwright_grammar::{Builder, Symbol};
+use maskwright_grammar::{Builder, Expr, Symbol};
 use rustc_hash::FxHashMap;
 
 use super::fields::{Field, Result};
 use super::{Lowering, styles};
+use crate::GrammarSource;
 use crate::compose::row::Row;
 use crate::json_schema::json::Value;
 use crate::json_schema::options::{KeyOrder, Options};
 use crate::json_schema::{self, Style};
-use crate::{GrammarSource, regex};
+use crate::regex::SearchPattern;
 
 /// What a format says of how its schema is written.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -40,12 +41,13 @@ fn placed(
 
 impl Lowering<'_> {
     pub(super) fn json_schema(&mut self, format: Field, default_style: &'static str) -> Result<Row> {
-        let writing = Writing {
+        let mut writing = Writing {
             style: format.optional("style").map_or(Ok(default_style), |style| style.among(&styles::NAMES))?,
             excludes: format.each("excludes", |phrase| phrase.phrase().map(String::from))?,
             max_whitespace: format.limit("max_whitespace_cnt")?,
             any_order: format.flag("any_order", false)?,
         };
+        writing.excludes.extend(styles::reserved(writing.style).map(String::from));
         self.schema(format, "json_schema", writing)
     }
 
@@ -66,6 +68,7 @@ impl Lowering<'_> {
         let options = Options {
             key_order: self.options.key_order.unwrap_or(own_order),
             whitespace: self.options.whitespace,
+            escapes: self.options.escapes,
             extra_keys: self.options.extra_keys,
             ..Options::default()
         };
@@ -99,14 +102,18 @@ impl Lowering<'_> {
         Ok(placed(field, self.builder, |builder| source.lower(builder))?.into())
     }
 
-    /// In this notation `\d` and `\w` are ASCII, and `.` takes a line break.
+    /// The whole text matches a pattern in the dialect of ECMA-262, whose dot takes a line break too.
     pub(super) fn regex(&mut self, field: Field) -> Result<Row> {
-        let pattern = field.string()?;
-        // An error is told of the pattern as it was given.
-        let lower = |builder: &mut Builder| {
-            regex::lower(&format!("(?as){pattern}"), builder)
-                .map_err(|error| regex::lower(pattern, builder).err().unwrap_or(error))
+        let (pattern, limits, exprs) = (field.string()?, self.builder.limits, &mut self.builder.exprs);
+        let mut parse = |pattern: &str| {
+            SearchPattern::parse(pattern, limits, &mut exprs.work).map_err(|error| field.blame(error))
         };
-        Ok(placed(field, self.builder, lower)?.into())
+        // Alone first, so that an error counts its own characters, and no bracket of it can close the group.
+        parse(pattern)?;
+        let (flags, pattern) = pattern.strip_prefix("(?i)").map_or(("s", pattern), |rest| ("is", rest));
+        match parse(&format!("^(?{flags}:{pattern})$"))?.lower(exprs) {
+            Expr::NOTHING => Err(field.error("the pattern matches nothing")),
+            texts => Ok(Symbol::Terminal(texts).into()),
+        }
     }
 }

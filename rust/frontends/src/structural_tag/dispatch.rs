@@ -102,7 +102,7 @@ impl Lowering<'_> {
         let (mut stops, mut branches) = (Vec::new(), Vec::new());
         for (trigger, content) in rules(format)? {
             let trigger = trigger.token()?;
-            branches.push([self.token(trigger.clone()), self.format(content, ends)?].into_iter().collect());
+            branches.push([trigger.clone().into(), self.format(content, ends)?].into_iter().collect());
             stops.push(trigger);
         }
         self.tokens_with_branches(format, stops, branches, rounds_of_rules(format)?)

@@ -123,7 +123,7 @@ impl Lowering<'_> {
             "qwen_xml_parameter" => self.json_schema(format, "qwen_xml"),
             "grammar" => self.grammar(format),
             "regex" => self.regex(format.required("pattern")?),
-            "token" => Ok(self.token(format.required("token")?.token()?)),
+            "token" => Ok(format.required("token")?.token()?.into()),
             "tag" => self.tag(format),
             "triggered_tags" => self.triggered_tags(format, ends),
             "token_triggered_tags" => self.token_triggered_tags(format, ends),
@@ -155,10 +155,6 @@ impl Lowering<'_> {
 
     fn marker(&mut self, text: &str) -> Row {
         Row::marker(text, self.builder)
-    }
-
-    fn token(&mut self, name: TokenName) -> Row {
-        self.builder.token(TokenSet { name, negated: false }).into()
     }
 
     /// One token that is neither among the format's `exclude_tokens` nor among `others`.
@@ -193,12 +189,12 @@ impl Lowering<'_> {
     fn tag(&mut self, tag: Field) -> Result<Row> {
         let (begin, end) = (tag.required("begin")?, tag.required("end")?);
         let begin = match boundary_token(begin)? {
-            Some(token) => self.token(token),
+            Some(token) => token.into(),
             None => self.marker(begin.string()?),
         };
         let mut ends = Ends { texts: Vec::new(), token: boundary_token(end)? };
         let end = match ends.token.clone() {
-            Some(token) => self.token(token),
+            Some(token) => token.into(),
             None => {
                 let texts = if end.value() == Value::Array { end.items()? } else { vec![end] };
                 ends.texts = texts.into_iter().map(Field::string).collect::<Result<_>>()?;

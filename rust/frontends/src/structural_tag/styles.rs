@@ -15,6 +15,13 @@ pub const NAMES: [&str; 10] = [
     "gemma",
 ];
 
+const MINIMAX_NAMESPACE: &str = "]<]minimax[>[";
+
+/// What the readers of a style take for markup wherever it stands, beyond the delimiters of its spelling.
+pub fn reserved(name: &str) -> Option<&'static str> {
+    (name == "minimax_m3_xml").then_some(MINIMAX_NAMESPACE)
+}
+
 /// The spelling of one of [`NAMES`]. JSON has none.
 pub fn spelling(name: &str) -> Option<Spelling> {
     let tagged = |before_key: &str, after_key: &str, after_value: &str| Spelling {
@@ -33,9 +40,9 @@ pub fn spelling(name: &str) -> Option<Spelling> {
         "minimax_xml" => tagged("<parameter name=\"", "\">", "</parameter>"),
         "minimax_m3_xml" => Spelling {
             values: Values::Same,
-            before_item: "]<]minimax[>[<item>".into(),
+            before_item: format!("{MINIMAX_NAMESPACE}<item>"),
             item_key: "item".into(),
-            ..tagged("]<]minimax[>[<", ">", "]<]minimax[>[</{key}>")
+            ..tagged(&format!("{MINIMAX_NAMESPACE}<"), ">", &format!("{MINIMAX_NAMESPACE}</{{key}}>"))
         },
         "deepseek_xml" => deepseek("｜DSML｜parameter"),
         "deepseek_v4_1_xml" => deepseek("｜DSML｜ parameter"),

@@ -86,6 +86,13 @@ impl Spelling {
         self.values == Values::Same && self.after_value.is_empty()
     }
 
+    /// Whether, at any depth, only its text tells a number from a string. Whitespace would be part of that.
+    pub(super) fn has_bare_scalars(&self) -> bool {
+        self.values == Values::Same
+            && self.quotes.contains(&Default::default())
+            && self.before_value.iter().all(|text| *text == self.before_value[0])
+    }
+
     /// What ends each value: `after_value`, up to the key.
     pub(super) fn value_end(&self) -> &str {
         self.after_value.split_once(KEY).map_or(&self.after_value, |(end, _)| end)

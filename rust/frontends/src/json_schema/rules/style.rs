@@ -189,16 +189,23 @@ impl Spelt {
                 close_object: texts.symbol(&[GAP, close, &end]),
                 empty_array: texts.symbol(&[array, GAP, open_array, GAP, close_array, &end]),
                 first_item: texts.symbol(&[array, GAP, open_array, gap_if(before_item), before_item]),
-                next_item: texts.separating(&item_end, separator, before_item),
+                // An item without a tag begins with its value's own gap.
+                next_item: if before_item.is_empty() && gaps.any == gaps.after_separator {
+                    texts.symbol(&[GAP, separator])
+                } else {
+                    texts.separating(&item_end, separator, before_item)
+                },
                 close_array: texts.symbol(&[&item_end, GAP, close_array, &end]),
                 ..whole
             };
         }
 
+        let around_scalar = if spelling.has_bare_scalars() { "" } else { GAP };
         let mut before_value = [Symbol::Doubt; 6];
         for (index, text) in spelling.before_value.iter().enumerate() {
             let same = spelling.before_value[..index].iter().position(|earlier| earlier == text);
-            before_value[index] = same.map_or_else(|| texts.symbol(&[text, GAP]), |same| before_value[same]);
+            before_value[index] =
+                same.map_or_else(|| texts.symbol(&[text, around_scalar]), |same| before_value[same]);
         }
         let quotes = spelling.quotes.iter().map(|(open, close)| {
             let end = if close.is_empty() { spelling.value_end() } else { &end };
@@ -207,7 +214,7 @@ impl Spelt {
         Self {
             quotes: quotes.collect(),
             after_key: texts.symbol(&[&spelling.after_key]),
-            after_value: texts.symbol(&[&end]),
+            after_value: texts.symbol(&[if around_scalar.is_empty() { spelling.value_end() } else { &end }]),
             after_repeated_key: spelling.after_repeated_key().map(|rest| texts.symbol(&[rest])),
             whole,
             nested,
