@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import os
 import pickle
 import re
 import types
@@ -110,7 +109,10 @@ def written(name, source, calls):
     except mw.PromptError:
         return ""
     whole, prompt = (re.findall(r"(?s)<[^<>\s]+>|.", text.rpartition("Go.")[2]) for text in (whole, prompt))
-    text = "".join(whole[len(os.path.commonprefix([whole, prompt])) :])
+    shared = next(
+        (at for at, pair in enumerate(zip(whole, prompt, strict=False)) if pair[0] != pair[1]), len(prompt)
+    )
+    text = "".join(whole[shared:])
     # Where the prompt has closed the thought or put more before the header, the model writes what follows.
     last = (
         prompt[-1]
@@ -198,7 +200,7 @@ def test_a_format_ends_with_the_control_tokens_of_a_real_vocabulary(templates, h
 
 def test_a_known_family_keeps_the_spellings_that_its_template_does_not_show(templates):
     for name, text in {
-        "openai-gpt-oss-120b": "<|channel|>commentary to=functions.book_later <|constrain|>json<|message|>%s<|call|>",
+        "openai-gpt-oss-120b": "<|channel|>commentary to=functions.book_later<|message|>%s<|call|>",
         "meta-llama-Llama-3.1-8B-Instruct": '<|python_tag|>{"name": "book_later", "parameters": %s}',
         "Mistral-Small-3.2-24B-Instruct-2506": "[TOOL_CALLS]book_later[ARGS]%s",
     }.items():

@@ -15,7 +15,7 @@ from .._errors import GrammarError, LimitError
 from .._grammars.grammar import Grammar, grammar_of
 from .._grammars.json_schema import JsonSchema
 from .._grammars.nodes import Node
-from .._grammars.structural_tag import Spelling, SpeltSchema
+from .._grammars.structural_tag import EscapedLark, Spelling, SpeltSchema
 from .._native import Matcher
 from .._vocabularies.vocabulary import single_bytes
 from .definitions import INPUT
@@ -44,7 +44,9 @@ class ArgumentReader:
         if self._translator is not None:
             return self._decide(self._translator.feed(text))
         opening, self._opening = self._opening, ""
-        return opening + (escaped(text) if self._is_input else text)
+        return opening + (
+            escaped(text) if self._is_input and not isinstance(self._node, EscapedLark) else text
+        )
 
     def finish(self) -> str:
         if self._translator is not None:

@@ -36,7 +36,7 @@ def tool_calls(
         >>> def add(a: int, b: int) -> int: ...
         >>> grammar = mw.tool_calls([add], format="llama-python")
         >>> mw.parse_tool_calls(grammar, "[add(a=1, b=2)]").calls
-        [ToolCall(name='add', arguments={'a': 1, 'b': 2}, id=None, steered=False)]
+        [ToolCall(name='add', arguments={'a': 1, 'b': 2}, id=None)]
     """
     syntax = format if isinstance(format, ToolFormat) else named(format)
     if in_thought is not None:

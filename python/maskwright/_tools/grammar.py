@@ -13,7 +13,8 @@ from .._grammars.grammar import Grammar, as_grammar, grammar_of, node_of
 from .._grammars.graph import compile_node, compiled
 from .._grammars.json_schema import schema_node
 from .._grammars.lark import Lark
-from .._grammars.structural_tag import Spelling, spelt
+from .._grammars.structural_tag import EscapedLark, Spelling, spelt
+from .._limits import Limits
 from .definitions import INPUT, Choice, Definition, typed
 from .spellings import GAP, around_string
 from .syntax import TAG, Syntax, tags, untagged_openings
@@ -101,8 +102,7 @@ def _all_arguments(tools: list[Definition], syntax: Syntax, options: dict[str, A
 
 def _arguments(tool: Definition, spelling: Spelling | None, options: dict[str, Any]) -> Grammar:
     if tool.input and tool.input[0] == "lark":
-        with _blaming(tool.subject):
-            return _lark_input(Lark(tool.input[1]), spelling)
+        return _lark_input(tool.input[1], spelling, options.get("limits"))
     schema = None if tool.is_typed else tool.schema()
     if not tool.is_typed and tool.source.get("strict"):
         options = {"extra_keys": False, **options}
@@ -122,16 +122,15 @@ def _captured_arguments(node: nodes.Node) -> Grammar:
     return grammar_of(nodes.Capture(ARGUMENTS, append=True, spelled=True, parts=(node,)))
 
 
-def _lark_input(lark: Lark, spelling: Spelling | None) -> Grammar:
+def _lark_input(text: str, spelling: Spelling | None, limits: Limits | None) -> Grammar:
     """No schema can say what a Lark grammar does, so the object around the input is written out."""
-    if spelling is None or not spelling.quotes:
-        raise GrammarError("a Lark grammar needs a format whose strings have no escapes")
+    notation = Lark if spelling and spelling.quotes else EscapedLark
     gap = repeat(select([" ", "\n"]), 0, _MAX_PADDING)
     before, after = (
         _joined(part for piece in side.split(GAP) for part in (gap, marker(piece)))
         for side in around_string(spelling, INPUT)
     )
-    return before + _captured_arguments(lark) + after
+    return before + _captured_arguments(notation(text, limits=limits)) + after
 
 
 @contextlib.contextmanager

@@ -44,8 +44,12 @@ class ToolCall:
     name: str
     arguments: dict[str, Any]
     id: str | None = None
-    steered: bool = dataclasses.field(default=False, compare=False, kw_only=True)
-    arguments_json: str = dataclasses.field(default="", compare=False, repr=False, kw_only=True)
+    # These two tell how the call was written. They are no fields, so `==` and `asdict` see only the call.
+    steered = False
+
+    @functools.cached_property
+    def arguments_json(self) -> str:
+        return _json_text(self.arguments)
 
     @functools.cached_property
     def _message_id(self) -> str:
@@ -53,14 +57,12 @@ class ToolCall:
 
     def result_message(self, result: Any) -> dict[str, Any]:
         """The message that tells the model what this call gave. A `result` that is no `str` becomes JSON."""
-        content = (
-            result if isinstance(result, str) else json.dumps(result, ensure_ascii=False, default=_plain)
-        )
+        content = result if isinstance(result, str) else _json_text(result)
         return {"role": "tool", "tool_call_id": self._message_id, "name": self.name, "content": content}
 
 
-def _plain(value: Any) -> Any:
-    return typed().jsonable(value)
+def _json_text(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=lambda other: typed().jsonable(other))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -80,8 +82,7 @@ class ToolReply:
         if self.thought:
             message["reasoning_content"] = self.thought
         for call in self.calls:
-            arguments = json.loads(call.arguments_json) if call.arguments_json else call.arguments
-            function = {"name": call.name, "arguments": arguments}
+            function = {"name": call.name, "arguments": json.loads(call.arguments_json)}
             entry = {"id": call._message_id, "type": "function", "function": function}
             message.setdefault("tool_calls", []).append(entry)
         return message
@@ -191,7 +192,9 @@ def _call(grammar: Grammar, name: str, text: str, id: str | None, *, steered: bo
             arguments = typed().values(tool, text)
         case _:
             arguments = json.loads(text)
-    return ToolCall(name, arguments, id, steered=steered, arguments_json=text)
+    call = ToolCall(name, arguments, id)
+    vars(call).update(steered=steered, arguments_json=text)
+    return call
 
 
 _by_whole: weakref.WeakKeyDictionary[nodes.Node, dict[str, list[nodes.Node]]] = weakref.WeakKeyDictionary()

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Collection
 
+from .._errors import LimitError, with_facts
 from .._grammars.structural_tag import KINDS, Spelling
 from .scanner import WHITESPACE, Scanner, Waits
 from .spellings import before_value, closer
@@ -14,8 +15,8 @@ Piece = str | tuple[str, ...]
 _KEYWORDS = {"True": "true", "False": "false", "None": "null"}
 _WORD = re.compile(r"[-+.\w]*")
 _UNESCAPED = {quote: re.compile(rf"[^{quote}\\]*") for quote in "'\""}
-_PYTHON_ESCAPES = {"'": "'", "a": r"\u0007", "v": r"\u000b", "0": r"\u0000", "\n": ""}
-_HEX_DIGITS = {"x": 2, "U": 8}
+# The other escapes that a grammar allows are JSON's too. The digits of `\x` follow as plain text.
+_PYTHON_ESCAPES = {"'": "'", "x": r"\u00"}
 _EMPTY_CONTAINERS = {"array": "[]", "object": "{}"}
 # A bare text that starts otherwise can only be a string, and is passed on as it arrives.
 _VALUE_START = re.compile(r"[\[{\d-]|(?:true|false|null|none)(?!\w)", re.IGNORECASE)
@@ -42,7 +43,11 @@ class Translator:
 
     def feed(self, text: str) -> list[Piece]:
         self._text.push(text)
-        next(self._parser, None)
+        try:
+            next(self._parser, None)
+        except RecursionError:
+            error = LimitError("the arguments' nesting passes Python's recursion limit")
+            raise with_facts(error, limit="nesting") from None
         pieces = self._pieces.copy()
         self._pieces.clear()
         return pieces
@@ -146,7 +151,8 @@ class Translator:
             self._emit([string, *(pair for kind, pair in _EMPTY_CONTAINERS.items() if kind in kinds)])
         else:
             other = None if kinds == ["string"] else self._as_other_kind(whole.strip(WHITESPACE))
-            self._emit([string] if other is None else [other, string])
+            # Even one reading is put to the schema, since the text may only be too deep for `json`.
+            self._pieces.append((string,) if other is None else (other, string))
 
     def _as_other_kind(self, text: str) -> str | None:
         """The JSON of `text`, if this spelling can write a value so."""
@@ -170,14 +176,14 @@ def _literal(text: Scanner, sink: Callable[[str], object]) -> Waits[None]:
     """One value, in JSON or in Python."""
     depth = 0
     while True:
-        yield from text.gap()
+        sink((yield from text.gap()))
         if word := (yield from text.run(_WORD)):
             sink(_KEYWORDS.get(word, word))
         elif (character := (yield from text.read())) in _UNESCAPED:
             yield from _quoted(text, character, sink)
         else:
             depth += (character in "[{") - (character in "]}")
-            sink(character + " " if character in ",:" else character)
+            sink(character)
         if depth <= 0:
             return
 
@@ -189,10 +195,7 @@ def _quoted(text: Scanner, quote: str, sink: Callable[[str], object]) -> Waits[N
         if (yield from text.read()) == quote:
             break
         letter = yield from text.read()
-        if letter in _HEX_DIGITS:
-            sink(escaped(chr(int((yield from text.read(_HEX_DIGITS[letter])), 16))))
-        else:
-            sink(_PYTHON_ESCAPES.get(letter, "\\" + letter))
+        sink(_PYTHON_ESCAPES.get(letter, "\\" + letter))
     sink('"')
 
 
