@@ -49,6 +49,30 @@ GRAMMARS = {
         '{"name": "time", "parameters": {}}',
     ),
 }
+# Those that format 1 could not hold.
+SINCE_FORMAT_2 = {
+    "ebnf": (lambda: mw.Grammar.ebnf('root ::= Regex("[0-9]+")'), "12", "a"),
+    "lexer": (lambda: mw.Grammar.lark('start: "let" /[a-z]+/\n%ignore " "', lexer="basic"), "let x", "letx"),
+    "imports": (lambda: mw.Grammar.lark("start: A\n%import .a.A", imports={"a.lark": 'A: "a"'}), "a", "b"),
+    "options": (
+        lambda: mw.Grammar.json_schema({"type": "string"}, escapes="needed", limits=mw.Limits(nesting=7)),
+        '"a"',
+        '"\\u0061"',
+    ),
+    "tag": (
+        lambda: mw.Grammar.structural_tag(
+            {"structures": [{"begin": "<f>", "schema": {"const": 1}, "end": "</f>"}], "triggers": ["<f"]}
+        ),
+        "So <f>1</f>",
+        "So <f>2</f>",
+    ),
+    "reserve": (lambda: mw.reasoning("a", reserve=9), "<think>b</think>\n\na", "a"),
+    "spelling": (
+        lambda: mw.tool_calls([WEATHER], format="qwen3-coder", tool_choice="required"),
+        "<tool_call>\n<function=weather>\n<parameter=city>\nOslo\n</parameter>\n</function>\n</tool_call>",
+        "<tool_call>\n<function=time>\n</function>\n</tool_call>",
+    ),
+}
 VOCABULARIES = ["function", "tiktoken", "tokenizers", "sentencepiece"]
 
 
@@ -69,7 +93,7 @@ def objects(folder):
             sentence_iterator=iter(["ab ba"]), model_writer=file, **options
         )
     single_bytes = [*(bytes([byte]) for byte in range(128)), None]
-    return {name: make() for name, (make, _, _) in GRAMMARS.items()}, {
+    return {name: make() for name, (make, _, _) in (GRAMMARS | SINCE_FORMAT_2).items()}, {
         "function": mw.Vocabulary(single_bytes, eos=128, special={"</s>": 128}, encode=str.encode),
         "tiktoken": mw.Vocabulary.from_tiktoken(encoding, eos=3),
         "tokenizers": mw.Vocabulary.from_file(folder / "tokenizer.json"),
@@ -86,6 +110,15 @@ def stored(request):
 def test_a_stored_grammar_has_its_texts(stored, name):
     _, valid, invalid = GRAMMARS[name]
     assert (stored[0][name].matches(valid), stored[0][name].matches(invalid)) == (True, False)
+
+
+def test_format_2_keeps_the_newer_notations_and_options():
+    grammars, _ = pickle.loads((FOLDER / "format-2.pickle").read_bytes())
+    for name, (_, valid, invalid) in SINCE_FORMAT_2.items():
+        assert (grammars[name].matches(valid), grammars[name].matches(invalid)) == (True, False), name
+    assert grammars["options"].limits.nesting == 7
+    reply = mw.parse_tool_calls(grammars["spelling"], SINCE_FORMAT_2["spelling"][1])
+    assert reply.calls == [mw.ToolCall("weather", {"city": "Oslo"})]
 
 
 def test_stored_grammars_keep_captures_types_and_tools(stored):

@@ -18,6 +18,8 @@ class Case:
     sentence: str = ""
     limit: str | None = None
     max_tokens: int | None = None
+    # Only the beginning of a sentence, which would be too long to take whole.
+    is_cut: bool = False
 
     def steps(self, vocabulary, encode):
         """Compiles, then takes a mask and a token for each of the sentence's. Yields after each."""
@@ -25,7 +27,7 @@ class Case:
         yield
         matcher = mw.Matcher(grammar, vocabulary, max_tokens=self.max_tokens)
         mask = mw.new_mask(1, vocabulary)
-        for token in [*encode(self.sentence), vocabulary.eos[0]]:
+        for token in [*encode(self.sentence), *([] if self.is_cut else vocabulary.eos[:1])]:
             matcher.fill_mask(mask)
             assert mask[0, token >> 5] >> (token & 31) & 1
             assert matcher.accept(token)
@@ -212,7 +214,7 @@ CASES = {
     "tools: costly": Case(
         tools({"properties": {"a": {"pattern": r"\p{L}" * 300}}}, 1000), limit="compile_work"
     ),
-    "budget: required keys": Case(required_in_any_order(20_000), '{"k', limit="step_work", max_tokens=10**6),
+    "budget: required keys": Case(required_in_any_order(20_000), '{"k', max_tokens=10**6, is_cut=True),
     "budget: optional parts": Case(
         gbnf("root ::= " + "p? " * LONG + '\np ::= "(" p ")" | "!"'), limit="step_work", max_tokens=10**6
     ),

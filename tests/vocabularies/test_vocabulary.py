@@ -113,10 +113,11 @@ def test_pickle_leaves_out_an_encode_that_cannot_go():
     assert (list(restored), restored._encode) == ([b"a", None], None)
 
 
-def test_pickle_of_another_format(monkeypatch):
-    pickled = pickle.dumps(mw.Vocabulary([b"a", None], eos=1))
-    monkeypatch.setattr("maskwright._vocabularies.vocabulary._PICKLE_FORMAT", 2)
-    with pytest.raises(mw.VocabularyError, match="pickled in format 1"):
+def test_pickle_of_a_later_format(monkeypatch):
+    with monkeypatch.context() as later:
+        later.setattr("maskwright._vocabularies.vocabulary._PICKLE_FORMAT", 2)
+        pickled = pickle.dumps(mw.Vocabulary([b"a", None], eos=1))
+    with pytest.raises(mw.VocabularyError, match="pickled in format 2"):
         pickle.loads(pickled)
 
 
