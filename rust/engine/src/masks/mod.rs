@@ -19,7 +19,7 @@
 //! | module | job |
 //! |---|---|
 //! | `splits`, `store`, `prepare` | find a split: among the prepared ones, this grammar's, or the vocabulary's |
-//! | `split`, `walk`, `runs`, `postings`, `sweep` | work one out on a miss |
+//! | `split`, `walk`, `runs`, `postings`, `sweep`, `difference` | work one out on a miss |
 //! | `lexed` | the same answer for a grammar with a lexer |
 //! | `successors` | the slow way, for a state that has no plan |
 

@@ -7,6 +7,8 @@ use smallvec::SmallVec;
 use super::{Automaton, Edge, Escapes, Expr, Exprs, Node, UNBOUNDED, Word};
 use crate::{CharSet, Span, with_stack};
 
+/// What stands before a repeat, its body, and what follows it.
+type AroundCount = ([Expr; MAX_BEFORE_A_COUNT], Expr, Expr);
 type Members = SmallVec<[Expr; 8]>;
 
 /// What is left of one round of a counted group, such as a word and a blank, seldom has more parts than this.
@@ -147,7 +149,7 @@ impl Exprs {
 
     /// `member` as what stands before a repeat, that repeat's body and what follows it, and the counts. The repeat
     /// is the first with a count of its own, or else the one that `member` begins with.
-    fn counted(&self, member: Expr) -> Option<(([Expr; MAX_BEFORE_A_COUNT], Expr, Expr), u32, u32)> {
+    fn counted(&self, member: Expr) -> Option<(AroundCount, u32, u32)> {
         let (mut heads, mut rest, mut first) = ([Expr::EMPTY; MAX_BEFORE_A_COUNT], member, None);
         for index in 0..=MAX_BEFORE_A_COUNT {
             let (head, tail) = if let Node::Concat(head, tail) = self.node(rest) {

@@ -17,39 +17,42 @@ pub const STEP_WORK: u64 = 500_000;
 /// A grammar as the engine gets it, and what it means.
 #[derive(Clone)]
 pub struct Case {
-    notation: Notation,
-    source: String,
+    source: GrammarSource,
     rules: Vec<Node>,
 }
 
 impl std::fmt::Debug for Case {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(formatter, "{:?}:\n{}", self.notation, self.source)
+        write!(formatter, "{:?}", self.source)
     }
 }
 
 impl Case {
     pub fn new(notation: Notation, rules: Vec<Node>) -> Self {
-        Self { notation, source: syntax::print(&rules, notation), rules }
+        let text = syntax::print(&rules, notation);
+        let source = match notation {
+            Notation::Regex => GrammarSource::Regex(text),
+            Notation::Gbnf => GrammarSource::Gbnf(text),
+            Notation::Lark => GrammarSource::Lark { text, options: maskwright::lark::Options::default() },
+        };
+        Self::of(source, rules)
+    }
+
+    pub fn of(source: GrammarSource, rules: Vec<Node>) -> Self {
+        Self { source, rules }
     }
 
     /// Adds Lark's `%ignore` of runs of one condition's letters.
     pub fn ignoring(mut self, condition: usize) -> Self {
-        self.source += &format!("%ignore /[{}]+/\n", CONDITIONS[condition]);
+        if let GrammarSource::Lark { text, .. } = &mut self.source {
+            *text += &format!("%ignore /[{}]+/\n", CONDITIONS[condition]);
+        }
         self.rules = syntax::ignoring(&self.rules, condition);
         self
     }
 
     fn compile(&self, limits: Limits) -> Result<Grammar, Error> {
-        let source = self.source.clone();
-        let grammar_source = match self.notation {
-            Notation::Regex => GrammarSource::Regex(source),
-            Notation::Gbnf => GrammarSource::Gbnf(source),
-            Notation::Lark => {
-                GrammarSource::Lark { text: source, options: maskwright::lark::Options::default() }
-            }
-        };
-        Grammar::new(grammar_source, limits)
+        Grammar::new(self.source.clone(), limits)
     }
 }
 

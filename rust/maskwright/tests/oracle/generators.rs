@@ -12,6 +12,8 @@ pub const ALPHABET: &str = "aaaaabbbbc0 \"\né€😀";
 /// Mostly letters, like a real vocabulary.
 const WORD_ALPHABET: &str = "aaaaaabbbbbbccdefghijklmnopqrstuvwxyzABZ09   \"\né€😀";
 
+const JSON_ALPHABET: &str = "aaabbdnu019-\"\"\"\\::,,[]{} é😀";
+
 pub const CLASSES: [(&[(char, char)], bool); 10] = [
     (&[('a', 'b')], false),
     (&[('b', 'c'), ('0', '0')], false),
@@ -90,6 +92,8 @@ pub enum VocabularyKind {
     Lacking,
     /// Enough tokens for the engine to take its short cuts.
     Large,
+    /// Pieces of JSON, and enough of them for its masks to be prepared.
+    Json,
 }
 
 /// Tokens with holes, duplicates, long runs, parts of characters and invalid UTF-8.
@@ -98,6 +102,7 @@ pub fn tokens(kind: VocabularyKind, random: &mut Rng) -> Vec<Vec<u8>> {
         VocabularyKind::Small => (60, ALPHABET),
         VocabularyKind::Lacking => (12, ALPHABET),
         VocabularyKind::Large => (3000, WORD_ALPHABET),
+        VocabularyKind::Json => (8200, JSON_ALPHABET),
     };
     let characters: Vec<char> = alphabet.chars().collect();
     let mut tokens = vec![Vec::new(); EOS.len()];

@@ -6,6 +6,7 @@ mod compare;
 mod earley;
 mod generators;
 mod productions;
+mod schemas;
 mod speller;
 mod syntax;
 
@@ -80,4 +81,9 @@ fn vocabularies_that_lack_bytes() {
 #[test]
 fn large_vocabularies() {
     run(prop_oneof![regex(), gbnf(), lark()], VocabularyKind::Large, 30);
+}
+
+#[test]
+fn json_schemas_on_prepared_vocabularies() {
+    run(schemas::json_schema(), VocabularyKind::Json, 8);
 }

@@ -87,7 +87,7 @@ impl<'a> Scanner<'a> {
     fn step(&mut self, scan: ScanId, class: u32) -> ScanId {
         let Self { conditions, scans, reached, .. } = self;
         let Scan { behind, threads, keywords, .. } = &scans[scan as usize];
-        conditions.work.spend((threads.len() + keywords.len() + 7) / 8);
+        conditions.work.spend((threads.len() + keywords.len()).div_ceil(8));
         reached.behind = conditions.behind_after(*behind, class);
         reached.threads.clear();
         for &(step, condition) in threads {

@@ -61,6 +61,8 @@ pub(super) struct Writer<'a, 'e> {
 }
 
 /// The new terms, their root, and those rules among them that capture.
+type Written = (Terms, TermId, Vec<(TermId, Capture)>);
+
 pub(super) fn write(
     rules: &Rules,
     root: TermId,
@@ -68,7 +70,7 @@ pub(super) fn write(
     has_first_gap: bool,
     warnings: &mut Warnings,
     builder: &mut Builder,
-) -> Result<(Terms, TermId, Vec<(TermId, Capture)>), Fault> {
+) -> Result<Written, Fault> {
     let terms = &rules.terms;
     let needed = |id| match &terms[id] {
         Term::Sequence(parts) => parts.len(),
