@@ -6,6 +6,7 @@ Where one cannot be installed or fetched its tests are skipped, except in CI, wh
 import base64
 import contextlib
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,16 @@ def _skip_if_missing():
         if os.environ.get("CI") == "true":
             raise
         pytest.skip(f"not available: {error}")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _same_examples_in_any_order():
+    """Hypothesis draws on the constants of the modules imported so far, which the order of tests decides."""
+    with pytest.MonkeyPatch.context() as patch:
+        # The environments of the live servers have no Hypothesis.
+        if providers := sys.modules.get("hypothesis.internal.conjecture.providers"):
+            patch.setattr(providers, "_get_local_constants", lambda: providers._local_constants)
+        yield
 
 
 @pytest.fixture(scope="session")

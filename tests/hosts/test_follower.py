@@ -13,7 +13,8 @@ from support import costly
 
 VOCABULARY = mw.Vocabulary([None, b"(", b")", b"x"], eos=0)
 GRAMMAR = mw.Grammar.gbnf('root ::= "(" root* ")" | "x"')
-BYTES = mw.Vocabulary([None, *(bytes([a, b]) for a in range(32, 127) for b in range(32, 127))], eos=0)
+PAIRS = [bytes([a, b]) for a in range(32, 127) for b in range(32, 127)]
+BYTES = mw.Vocabulary([None, *PAIRS, *(bytes([byte]) for byte in range(256))], eos=0)
 TOKENS = st.lists(st.sampled_from([0, 1, 1, 1, 2, 3, 3, -1, 4]), max_size=6)
 
 
@@ -93,7 +94,7 @@ def test_a_failure_is_raised_or_ends_its_own_row(drafts):
     Masker(BYTES, on_error="end").apply(rows, logits, drafts)
     assert failing.error.limit == "step_work"
     assert [BYTES[token] for token in logits.argmax(1)] == [None] * (len(logits) - 1) + [b"ab"]
-    assert np.isfinite(logits).sum() == len(logits)
+    assert np.isfinite(logits).sum(1).tolist() == [1] * (len(logits) - 1) + [2]
     assert not failing.extend([0])
     failing.rollback(1)
     assert failing.is_open

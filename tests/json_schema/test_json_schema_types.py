@@ -223,3 +223,10 @@ def test_what_is_no_type_is_refused():
         mw.Grammar.json_schema(None)
     with pytest.raises(mw.GrammarError, match="has no JSON Schema"):
         mw.Grammar.json_schema(random.Random)
+
+
+def test_the_length_of_bytes_counts_bytes_after_a_validator_too():
+    grammar = mw.Grammar.json_schema(
+        Annotated[bytes, BeforeValidator(lambda value: value), Field(max_length=2)]
+    )
+    assert [grammar.matches(text) for text in ('"ab"', '"é"', '"aé"')] == [True, True, False]

@@ -177,7 +177,7 @@ def is_beginning(part, whole):
 
 
 class TestStreamValues:
-    @settings(max_examples=60, deadline=None)
+    @settings(max_examples=60, deadline=None, derandomize=True)
     @given(JSON, st.booleans(), st.sampled_from([None, 1]), st.integers(1, 5))
     def test_the_reader_agrees_with_json(self, value, is_ascii, indent, size):
         data, reader, seen = (

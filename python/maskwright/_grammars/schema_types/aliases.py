@@ -1,6 +1,7 @@
 """The keys under which a class reads its fields, where Pydantic's schema has them wrong."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from .keywords import REFUSED, CoreSchema, Schema
 

@@ -136,6 +136,8 @@ class Generator(GenerateJsonSchema):
 
     def _late_constraint(self, core: CoreSchema, made: Schema) -> Schema:
         constraints = late.constraints_of(core)
+        if constraints and late.validated_kind(core) == "bytes":
+            made = narrowed(made, strings.byte_string(constraints, self._config.val_json_bytes))
         return late.enforced(made, constraints, list(self._alternatives(made))) if constraints else made
 
     def _chain(self, core: CoreSchema, made: Schema) -> Schema:

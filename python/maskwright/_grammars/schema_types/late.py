@@ -26,6 +26,13 @@ def constraints_of(core: CoreSchema) -> CoreSchema:
     )
 
 
+def validated_kind(core: CoreSchema) -> str:
+    """The kind of core schema inside any validator functions."""
+    while core["type"].startswith("function-") and "schema" in core:
+        core = core["schema"]
+    return str(core["type"])
+
+
 def string_checks_of(chain: CoreSchema) -> list[Any]:
     """The core schemas of strings that Pydantic has chained to a type, as it does for a pattern."""
     wrappers = [step for step in chain["steps"][1:] if step["type"] == "function-wrap"]

@@ -117,7 +117,9 @@ impl Reader<'_> {
                 let first = lists
                     .partition_point(|&(it, id)| (it.start, it.end, id) < (list.start, list.end, schema));
                 if let Some(&(_, place)) = lists.get(first).filter(|entry| entry.0 == list)
-                    && std::iter::successors(Some(place), |&id| json.parent(id)).any(|id| id == schema)
+                    && std::iter::successors(Some(place), |&id| json.parent(id))
+                        .find(|&id| id == schema || matches!(json.key(id), "$defs" | "definitions"))
+                        == Some(schema)
                     && let Some(id) = json.get(place, name)
                     && !forbids_plainly(json, id)
                     && warned_of.insert(id)
