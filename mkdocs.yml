@@ -24,8 +24,6 @@ plugins:
         python:
           paths: [python]
           options:
-            # The matcher and the batch calls are native, so only the built module has their docstrings.
-            force_inspection: true
             show_root_heading: true
             show_source: false
             separate_signature: false

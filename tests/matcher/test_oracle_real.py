@@ -180,3 +180,9 @@ def test_shared_grammars(real, shared):
     for case in map(json.loads, (shared / "grammars.jsonl").read_text().splitlines()):
         grammar = getattr(mw.Grammar, case["kind"])(case["grammar"])
         real.check_along(grammar, case["accept"][0], places=3)
+
+
+def test_a_search_whose_usual_state_has_one_too(llama3):
+    schema = {"type": "string", "pattern": r"((?:[^/]*/)*)(?=\.(yaml|json))"}
+    matcher = mw.Matcher(mw.Grammar.json_schema(schema), llama3, prefix='"a/b')
+    assert allowed_by(matcher, llama3) == {token for token in range(len(llama3)) if matcher.validate([token])}

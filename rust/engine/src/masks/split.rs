@@ -75,17 +75,30 @@ impl Request {
         trie: &Arc<Trie>,
         followers: Bytes,
     ) -> Arc<Split> {
+        self.cached(vocabulary, exprs, trie, followers, |exprs, terminal| {
+            let difference = Difference::of(exprs, trie, self.node, terminal, followers)?;
+            // The usual state is walked. Once its counts are dropped it may have a usual state too, without end.
+            let usual = Self::new(vocabulary, exprs, trie, self.node, difference.usual);
+            let usual = usual.cached(vocabulary, exprs, trie, followers, |_, _| None);
+            difference.applied_to(&usual, trie, vocabulary.mask_words())
+        })
+    }
+
+    /// The split from the cache, or else from `derive`, or else from a walk.
+    fn cached(
+        &self,
+        vocabulary: &Vocabulary,
+        exprs: &mut Exprs,
+        trie: &Arc<Trie>,
+        followers: Bytes,
+        derive: impl FnOnce(&mut Exprs, Expr) -> Option<Split>,
+    ) -> Arc<Split> {
         let key = key(("split", trie.id, self.node, exprs.fingerprint(self.base), followers, &self.closers));
         if let Some(split) = vocabulary.cache.get(key) {
             return split;
         }
         let terminal = self.simpler_terminal().unwrap_or(self.terminal);
-        let derived = Difference::of(exprs, trie, self.node, terminal, followers).and_then(|difference| {
-            let usual = Self::new(vocabulary, exprs, trie, self.node, difference.usual);
-            let usual = usual.split(vocabulary, exprs, trie, followers);
-            difference.applied_to(&usual, trie, vocabulary.mask_words())
-        });
-        let split = derived
+        let split = derive(exprs, terminal)
             .unwrap_or_else(|| Walk::new(vocabulary, exprs, followers).split(trie, self.node, terminal));
         let bytes: usize = split.parts().iter().map(|part| part.bytes()).sum();
         let is_within_limit = exprs.work.spend(bytes / BYTES_FOR_A_UNIT_OF_WORK);
