@@ -5,13 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-try:
+from ._extras import importing
+
+with importing("maskwright.llama_cpp", extra="llama-cpp"):
     from llama_cpp import Llama
-except ModuleNotFoundError as error:
-    raise ModuleNotFoundError(
-        f"maskwright.llama_cpp needs {error.name}: pip install 'maskwright[llama-cpp]'",
-        name=error.name,
-    ) from error
 
 from ._errors import Error
 from ._grammars.grammar import Grammar

@@ -7,12 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-try:
+from ._extras import importing
+
+with importing("maskwright.mlx", extra="mlx"):
     import mlx.core as mx
-except ModuleNotFoundError as error:
-    raise ModuleNotFoundError(
-        f"maskwright.mlx needs {error.name}: pip install 'maskwright[mlx]'", name=error.name
-    ) from error
 
 from ._grammars.grammar import Grammar
 from ._hosts.masker import Masker

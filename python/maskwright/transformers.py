@@ -3,14 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-try:
+from ._extras import importing
+
+with importing("maskwright.transformers", extra="transformers"):
     import torch
     import transformers
-except ModuleNotFoundError as error:
-    raise ModuleNotFoundError(
-        f"maskwright.transformers needs {error.name}: pip install 'maskwright[transformers]'",
-        name=error.name,
-    ) from error
 
 from ._errors import VocabularyError
 from ._grammars.grammar import Grammar

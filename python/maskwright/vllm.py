@@ -6,13 +6,11 @@ import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-try:
+from ._extras import importing
+
+with importing("maskwright.vllm"):
     import torch
     import vllm  # noqa: F401
-except ModuleNotFoundError as error:
-    raise ModuleNotFoundError(
-        f"maskwright.vllm needs {error.name}: install maskwright in vLLM's environment", name=error.name
-    ) from error
 
 from ._grammars.combinators import select
 from ._hosts.masker import Masker

@@ -3,12 +3,10 @@
 from collections.abc import Generator
 from typing import Any, NamedTuple
 
-try:
+from .._extras import importing
+
+with importing("Model.from_openai", extra="openai"):
     import openai
-except ModuleNotFoundError as error:
-    raise ModuleNotFoundError(
-        "Model.from_openai needs openai: pip install 'maskwright[openai]'", name=error.name
-    ) from error
 
 from .._errors import PromptError, warn
 from .constraints import Fields
