@@ -67,6 +67,20 @@ class Backtracking(BaseModel, regex_engine="python-re"):
     code: str = Field(pattern=r"^(?!0)\d$")
 
 
+class Unbounded(BaseModel, json_schema_mode_override="serialization"):
+    most: float = float("inf")
+    least: int = Field(validation_alias="least", serialization_alias="minimum")
+
+
+def kind_of(pet):
+    return "old" if "name" in pet else "young"
+
+
+ByFunction = Annotated[
+    Annotated[dict[str, int], pydantic.Tag("old")] | Annotated[dict[str, float], pydantic.Tag("young")],
+    pydantic.Discriminator(kind_of),
+]
+
 # Each type, with a value of it.
 TYPES = [
     (Annotated[Cat | Dog, Field(discriminator="kind")], Dog(coat=Colour.RED)),
@@ -148,6 +162,8 @@ def late(annotation, **constraints):
         (Backtracking, ['{"code":"٣"}'], ['{"code":"0"}']),
         (Annotated[str, Field(pattern=re.compile("^a$", re.I))], ['"A"', r'"a\n"'], ['"b"']),
         (TypeAdapter(str, config=ConfigDict(str_strip_whitespace=True, str_min_length=1)), ['"a"'], ['" "']),
+        (Unbounded, ['{"least":1}'], ['{"minimum":1}']),
+        (ByFunction, ['{"name":1}', '{"a":1}'], ['{"a":"b"}']),
         (int, ["9" * 4300], ["9" * 4301]),
         (Any, ["[" * 200 + "1" + "]" * 200], ["[" * 201 + "1" + "]" * 201]),
     ],
@@ -183,11 +199,19 @@ def test_what_cannot_be_enforced_is_refused_by_name(annotation, name):
 
 @pytest.mark.parametrize(
     "python_type",
-    [pydantic.PastDate, Annotated[datetime.timedelta, Field(gt=datetime.timedelta())], pydantic.Base64Str],
+    [
+        pydantic.PastDate,
+        Annotated[datetime.timedelta, Field(gt=datetime.timedelta())],
+        Annotated[str, Field(gt="m")],
+        pydantic.Base64Str,
+        Literal[b"bytes"],
+        enum.Enum("Size", {"A4": (210, 297)}),
+        pydantic.create_model("Hidden", secret=(pydantic.json_schema.SkipJsonSchema[int], ...)),
+    ],
 )
 def test_a_constraint_that_is_not_enforced_is_warned_of(python_type):
     [warning] = mw.Grammar.json_schema(list[python_type]).warnings
-    assert str(warning).startswith("#/items: ")
+    assert str(warning).startswith(("#/items", "#/$defs/"))
 
 
 def test_a_late_constraint_leaves_out_the_members_that_it_cannot_check():

@@ -3,6 +3,7 @@
 import dataclasses
 import datetime
 import enum
+import functools
 import json
 import pickle
 import runpy
@@ -134,6 +135,27 @@ def test_a_template_is_shown_the_docstrings():
     assert described == {"name": "As in the passport.", "born": None, "parent": "Who raised them."}
 
 
+def test_a_template_is_shown_types_in_place():
+    def move(seat: Seat | None, who: Person, rows: Annotated[int, "How far."]): ...
+
+    parameters = template_tools([move])[0]["function"]["parameters"]
+    assert parameters["properties"] == {
+        "seat": {"type": "string", "enum": ["aisle", "window"], "nullable": True},
+        "who": {"$ref": "#/$defs/Person"},
+        "rows": {"type": "integer", "description": "How far."},
+    }
+    assert list(parameters["$defs"]) == ["Person"]
+
+
+def test_what_a_partial_has_bound_is_not_the_models():
+    def fetch(database: "Nowhere", order: int, user: str) -> "Nowhere": ...  # noqa: F821
+
+    tool = functools.partial(fetch, None, user="ada")
+    grammar = grammar_of(tool, tool_choice=tool)
+    assert mw.parse_tool_calls(grammar, call("fetch", {"order": 1})).calls[0].arguments == {"order": 1}
+    assert not grammar.matches(call("fetch", {"order": 1, "user": "eve"}))
+
+
 def test_a_method_is_a_tool_and_a_validator_has_the_last_word():
     def even(number):
         if number % 2:
@@ -161,6 +183,8 @@ def test_a_function_that_cannot_be_called_so_is_named():
     for tool, words in [(by_position, "positional"), (opaque, "no JSON Schema"), (unresolved, "Nowhere")]:
         with pytest.raises(mw.GrammarError, match=f"the tool '{tool.__name__}'.*{words}"):
             grammar_of(tool)
+    with pytest.raises(mw.GrammarError, match="not read from an object"):
+        grammar_of(Seat)
     with pytest.raises(mw.GrammarError, match="lambda"):
         grammar_of(lambda a: a)
 

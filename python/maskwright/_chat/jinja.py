@@ -5,17 +5,14 @@ import functools
 import json
 from typing import Any, NoReturn
 
-try:
+from .._errors import PromptError
+from .._extras import importing
+
+with importing("a chat template in Jinja", extra="chat"):
     import jinja2
     import jinja2.ext
     import jinja2.parser
     import jinja2.sandbox
-except ModuleNotFoundError as error:
-    raise ModuleNotFoundError(
-        "a chat template in Jinja needs jinja2: pip install 'maskwright[chat]'", name=error.name
-    ) from error
-
-from .._errors import PromptError
 
 
 def render(source: str, variables: dict[str, Any]) -> str:

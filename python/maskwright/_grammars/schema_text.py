@@ -9,6 +9,7 @@ from enum import Enum
 from typing import Any
 
 from .._errors import GrammarError, LimitError, warn, with_facts
+from .._extras import importing
 from .files import read_text
 
 _TYPE_NAMES = ("null", "boolean", "integer", "number", "string", "array", "object")
@@ -56,12 +57,8 @@ def warn_if_schema(part: object) -> None:
 
 
 def _schema_of_type(python_type: Any, bounded: bool) -> dict[str, Any]:
-    try:
+    with importing(f"a schema from {python_type!r}", extra="pydantic"):
         from .schema_types import schema_of_type
-    except ImportError as error:
-        raise ImportError(
-            f"a schema from {python_type!r} needs Pydantic 2: pip install 'maskwright[pydantic]'"
-        ) from error
     return schema_of_type(python_type, bounded=bounded)
 
 

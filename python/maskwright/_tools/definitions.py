@@ -1,6 +1,7 @@
 """Tools and choices of tools, in the shapes that OpenAI, Anthropic, MCP and Python give them."""
 
 import dataclasses
+import functools
 import json
 import re
 from collections.abc import Iterable, Mapping
@@ -8,13 +9,18 @@ from types import ModuleType
 from typing import Any
 
 from .._errors import GrammarError
+from .._extras import importing
 from .._grammars.schema_text import schema_text
 
 INPUT = "input"
 """The one argument of a custom tool."""
 
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
-_OTHER_KEYS = {"type", "name", "description", "strict", "return", "title", "annotations", "cache_control"}
+_OTHER_KEYS = {
+    *("type", "name", "description", "strict", "return"),
+    *("cache_control", "defer_loading", "input_examples", "allowed_callers"),  # Anthropic's
+    *("title", "annotations", "outputSchema", "icons", "_meta"),  # MCP's
+}
 _NO_PARAMETERS = {"type": "object", "properties": {}, "additionalProperties": False}
 _ANTHROPIC_MODES = {"auto": "auto", "any": "required", "none": "none"}
 
@@ -53,12 +59,8 @@ class Definition:
 
 def typed() -> ModuleType:
     """The module for tools that are Python functions or classes."""
-    try:
+    with importing("a function or a class as a tool", extra="pydantic"):
         from . import signatures
-    except ImportError as error:
-        raise ImportError(
-            "a function or a class as a tool needs Pydantic 2: pip install 'maskwright[pydantic]'"
-        ) from error
     return signatures
 
 
@@ -79,10 +81,10 @@ def definitions(tools: Iterable[Any]) -> dict[str, Definition]:
 
 
 def _definition(tool: Any, place: str) -> Definition:
-    if callable(tool) and hasattr(tool, "__name__"):
-        if tool.__name__ == "<lambda>":
+    if callable(tool) and (name := _name_of(tool)):
+        if name == "<lambda>":
             raise GrammarError(f"{place} is a lambda, which has no name to call it by; define it with def")
-        return Definition(tool.__name__, tool)
+        return Definition(name, tool)
     if hasattr(tool, "model_dump"):  # The SDKs of MCP and OpenAI hand out their dicts as Pydantic objects.
         tool = tool.model_dump(by_alias=True, exclude_none=True)
     function = _inner(tool)
@@ -97,6 +99,11 @@ def _definition(tool: Any, place: str) -> Definition:
     # Anthropic's ordinary tools have the type "custom" too.
     is_custom = kind == "custom" and function.keys().isdisjoint(_SCHEMA_KEYS)
     return Definition(name, function, _input(function, place) if is_custom else None)  # type: ignore[arg-type]
+
+
+def _name_of(function: Any) -> Any:
+    inner = function.func if isinstance(function, functools.partial) else None
+    return getattr(function, "__name__", None) or getattr(inner, "__name__", None)
 
 
 def _inner(tool: Any) -> Any:
@@ -154,9 +161,7 @@ class Choice:
 def choice(tool_choice: Any, tools: dict[str, Definition]) -> Choice:
     def tool(reference: Any) -> Definition:
         function = _inner(reference)
-        name = (
-            function.get("name") if isinstance(function, Mapping) else getattr(function, "__name__", function)
-        )
+        name = function.get("name") if isinstance(function, Mapping) else _name_of(function) or function
         if not isinstance(name, str) or name not in tools:
             raise GrammarError(
                 f'tool_choice must be "auto", "required", "none" or one of the tools {list(tools)}, '

@@ -3,6 +3,7 @@
 import functools
 import inspect
 import json
+import types
 import typing
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any
@@ -11,9 +12,9 @@ import docstring_parser
 import pydantic
 import pydantic_core
 from pydantic.fields import FieldInfo
-from pydantic.json_schema import GenerateJsonSchema
 
 from .._errors import GrammarError
+from .._grammars.schema_types import shown_schema
 
 # Pydantic takes a millisecond or so for each tool, and an agent gives the same tools at every turn.
 _REMEMBERED = 1024
@@ -23,51 +24,61 @@ _REMEMBERED = 1024
 def adapter(tool: Callable[..., Any]) -> pydantic.TypeAdapter[Any]:
     """The type of all the arguments of `tool` together."""
     try:
-        return pydantic.TypeAdapter(tool if inspect.isclass(tool) else _model_of(tool))
-    except (pydantic.PydanticUserError, NameError) as error:
-        raise GrammarError(f"{tool.__name__} has no JSON Schema: {error}") from error
+        made = pydantic.TypeAdapter[Any](tool if inspect.isclass(tool) else _model_of(tool))
+    except (pydantic.PydanticUserError, NameError, ValueError) as error:
+        raise GrammarError(f"{_unbound(tool).__name__} has no JSON Schema: {error}") from error
+    if inspect.isclass(tool) and shown_schema(made).get("type", "object") != "object":
+        raise GrammarError(f"{tool.__name__} is not read from an object, but a call's arguments are one")
+    return made
+
+
+def _unbound(tool: Callable[..., Any]) -> Callable[..., Any]:
+    return tool.func if isinstance(tool, functools.partial) else tool
 
 
 def _parameters(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     """By the name of the model's field for each. Its own name may be one that Pydantic keeps for itself."""
+    # What a partial has bound, such as a user's id, is not the model's to change.
+    bound = function.keywords if isinstance(function, functools.partial) else {}
     listed = inspect.signature(function).parameters.values()
     named = (each for each in listed if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD))
-    return {f"field_{index}": parameter for index, parameter in enumerate(named)}
+    return {f"field_{index}": each for index, each in enumerate(named) if each.name not in bound}
 
 
 def _model_of(function: Callable[..., Any]) -> type[pydantic.BaseModel]:
-    hints = typing.get_type_hints(function, include_extras=True)
     fields: dict[str, Any] = {}
     for field, parameter in _parameters(function).items():
         if parameter.kind is parameter.POSITIONAL_ONLY:
             raise GrammarError(f"{parameter.name} is positional-only, but a call gives its arguments by name")
-        hint = Annotated[hints.get(parameter.name, Any), pydantic.Field(alias=parameter.name)]  # type: ignore[valid-type]
-        fields[field] = (hint, ... if parameter.default is parameter.empty else parameter.default)
-    return pydantic.create_model(function.__name__, __config__={"extra": "forbid"}, **fields)
+        hint = _hint(parameter, function)
+        # Agent frameworks describe a parameter as `Annotated[int, "How many"]`.
+        texts = [{"description": each} for each in getattr(hint, "__metadata__", ()) if isinstance(each, str)]
+        named = Annotated[hint, pydantic.Field(alias=parameter.name, **(texts[0] if texts else {}))]  # type: ignore[valid-type]
+        fields[field] = (named, ... if parameter.default is parameter.empty else parameter.default)
+    return pydantic.create_model(_unbound(function).__name__, __config__={"extra": "forbid"}, **fields)
 
 
-class _WithoutTitles(GenerateJsonSchema):
-    """A field's title only repeats its name, and would lengthen the prompt."""
-
-    def field_title_should_be_set(self, schema: Any) -> bool:
-        return False
+def _hint(parameter: inspect.Parameter, function: Callable[..., Any]) -> Any:
+    """Resolved alone, since the function's other annotations may name what only a type checker imports."""
+    if parameter.annotation is parameter.empty:
+        return Any
+    names = getattr(inspect.unwrap(_unbound(function)), "__globals__", {})
+    holder = types.SimpleNamespace(__annotations__={"hint": parameter.annotation})
+    return typing.get_type_hints(holder, names, include_extras=True)["hint"]
 
 
 def described(tool: Callable[..., Any]) -> tuple[str, dict[str, Any]]:
     """What a model is told: the description of `tool`, and its schema with those of its parameters."""
-    try:
-        schema = adapter(tool).json_schema(schema_generator=_WithoutTitles)
-    except pydantic.PydanticUserError as error:
-        raise GrammarError(f"{tool.__name__} has no JSON Schema: {error.message}") from error
-    if "$ref" in schema:  # A recursive model is one of its own definitions.
-        schema = {**schema["$defs"][schema["$ref"].rpartition("/")[2]], "$defs": schema["$defs"]}
-    schema.pop("title", None)
+    schema = shown_schema(adapter(tool), by_template=True)
     # For a class, Pydantic knows which docstrings are inherited or made up.
-    text = schema.pop("description", "") if inspect.isclass(tool) else inspect.getdoc(tool)
+    text = schema.pop("description", "") if inspect.isclass(tool) else inspect.getdoc(_unbound(tool))
     docstring = docstring_parser.parse(text or "")
+    properties = schema.get("properties", {})
     for parameter in docstring.params:
-        if parameter.description and parameter.arg_name in schema.get("properties", ()):
-            schema["properties"][parameter.arg_name].setdefault("description", parameter.description)
+        if parameter.description and parameter.arg_name in properties:
+            properties[parameter.arg_name] = properties[parameter.arg_name] | {
+                "description": parameter.description
+            }
     return (docstring.description or "").strip(), schema
 
 

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from .._errors import VocabularyError
+from .._extras import importing
 from . import spelling
 from .table import Encode, LazyEncoder, Table
 
@@ -47,8 +48,6 @@ def encoder(source: bytes) -> Encode:
 
 
 def _load(source: bytes) -> Any:
-    try:
+    with importing("reading a SentencePiece model", extra="sentencepiece"):
         from sentencepiece import SentencePieceProcessor
-    except ImportError as error:
-        raise ImportError("reading a SentencePiece model needs: pip install sentencepiece") from error
     return SentencePieceProcessor(model_proto=source)

@@ -9,7 +9,9 @@ from typing import Any
 import pydantic
 
 from ..._errors import GrammarError
+from .base import InputGenerator
 from .generator import BoundedGenerator, Generator
+from .shown import ShownGenerator, TemplateGenerator
 
 
 def adapter_of(python_type: Any) -> pydantic.TypeAdapter[Any]:
@@ -18,9 +20,17 @@ def adapter_of(python_type: Any) -> pydantic.TypeAdapter[Any]:
 
 def schema_of_type(python_type: Any, *, bounded: bool = False) -> dict[str, Any]:
     """With `bounded`, the caller promises to compile it with that option, which keeps every float finite."""
+    return _generated(python_type, BoundedGenerator if bounded else Generator)
+
+
+def shown_schema(python_type: Any, *, by_template: bool = False) -> dict[str, Any]:
+    """What a prompt tells a model of the type."""
+    return _generated(python_type, TemplateGenerator if by_template else ShownGenerator)
+
+
+def _generated(python_type: Any, generator: type[InputGenerator]) -> dict[str, Any]:
     if isinstance(python_type, pydantic.BaseModel):
         raise TypeError(f"pass the model {type(python_type).__name__} itself, not an instance of it")
-    generator = BoundedGenerator if bounded else Generator
     try:
         schema: dict[str, Any] = adapter_of(python_type).json_schema(schema_generator=generator)
     except (pydantic.PydanticUserError, pydantic.PydanticUndefinedAnnotation) as error:

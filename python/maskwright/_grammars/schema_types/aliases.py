@@ -8,18 +8,40 @@ from .keywords import REFUSED, CoreSchema, Schema
 Path = list[str | int]
 
 
-def with_aliases(schema: Schema, fields: Mapping[str, CoreSchema], *, takes_names: bool) -> Schema:
-    """`schema` is Pydantic's own for `fields`. With `takes_names`, a field is read under its name too."""
-    paths = {
-        name: _path(field["validation_alias"])
-        for name, field in fields.items()
-        if "validation_alias" in field
-    }
-    if not takes_names:
-        return _nested(schema, {name: path for name, path in paths.items() if len(path) > 1})
+def along_paths(schema: Schema, core: CoreSchema, config: Any) -> Schema:
+    """`schema` is Pydantic's own for the fields in `core`. One that has only a path moves there."""
+    if _takes_names(core, config):
+        return schema
+    return _nested(schema, {name: path for name, path in _paths(core, config).items() if len(path) > 1})
+
+
+def with_aliases(schema: Schema, core: CoreSchema, config: Any) -> Schema:
+    """As `along_paths`, and with a second layout where fields are read under their names too."""
+    if not _takes_names(core, config):
+        return along_paths(schema, core, config)
     # A field that has only a longer path stands under its name already.
-    names = {str(path[0]): name for name, path in paths.items() if len(path) == 1 and path[0] != name}
-    return _by_alias_or_name(schema, names)
+    paths = _paths(core, config).items()
+    return _by_alias_or_name(
+        schema, {str(path[0]): name for name, path in paths if len(path) == 1 and path[0] != name}
+    )
+
+
+def fields_of(core: CoreSchema) -> Mapping[str, CoreSchema]:
+    """By name. A dataclass has them in a list."""
+    fields = core["fields"]
+    return fields if isinstance(fields, dict) else {field["name"]: field for field in fields}
+
+
+def _takes_names(core: CoreSchema, config: Any) -> bool:
+    own = core.get("config", {}).get("validate_by_name")
+    return bool(own or config.validate_by_name or config.populate_by_name)
+
+
+def _paths(core: CoreSchema, config: Any) -> dict[str, Path]:
+    if not core.get("config", {}).get("validate_by_alias", config.validate_by_alias):
+        return {}
+    fields = fields_of(core).items()
+    return {name: _path(field["validation_alias"]) for name, field in fields if "validation_alias" in field}
 
 
 def _path(alias: str | Path | list[Path]) -> Path:

@@ -3,14 +3,14 @@
 import contextlib
 import functools
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from pydantic.json_schema import GenerateJsonSchema
-from pydantic_core import SchemaValidator, ValidationError, core_schema
+from pydantic_core import PydanticOmit, SchemaValidator, ValidationError, core_schema
 
 from . import late, numbers, strings
-from .aliases import with_aliases
+from .aliases import fields_of, with_aliases
+from .base import InputGenerator
 from .keywords import NUMERAL, REFUSED, UNENFORCED, CoreSchema, Schema, narrowed, unenforced
 
 _JSON_IN_STRING = "Json[...] holds JSON inside a string, which is not supported; use the type inside it"
@@ -20,7 +20,7 @@ _UNREADABLE_KEYS = (
 )
 
 
-class Generator(GenerateJsonSchema):
+class Generator(InputGenerator):
     """Each correction takes a core schema and what Pydantic made of it."""
 
     is_bounded = False
@@ -42,6 +42,7 @@ class Generator(GenerateJsonSchema):
             "tagged-union": self._tagged_union,
             "function-after": self._late_constraint,
             "chain": self._chain,
+            **dict.fromkeys(["enum", "literal"], self._listed),
             **dict.fromkeys(["datetime", "time"], self._moment),
             **dict.fromkeys(["set", "frozenset"], self._set),
             **dict.fromkeys(["dict", "frozendict", "ordered-dict", "counter"], self._dict),
@@ -61,6 +62,10 @@ class Generator(GenerateJsonSchema):
     def definitions_schema(self, schema: Any) -> Schema:
         self._core_definitions += tuple(schema["definitions"])
         return super().definitions_schema(schema)
+
+    def default_schema(self, schema: Any) -> Schema:
+        """Without the default, which constrains nothing, and may be infinite or differ from run to run."""
+        return self.generate_inner(schema["schema"])
 
     def generate_inner(self, schema: Any) -> Schema:
         """Corrects what annotations add after a kind's own method."""
@@ -132,6 +137,9 @@ class Generator(GenerateJsonSchema):
         # The tag is needed to choose a member, even where that member gives it a default.
         if "discriminator" in made:
             made["required"] = [made["discriminator"]["propertyName"]]
+        elif "oneOf" in made:
+            # A function chooses the member, so a value may fit several.
+            made["anyOf"] = made.pop("oneOf")
         return made
 
     def _late_constraint(self, core: CoreSchema, made: Schema) -> Schema:
@@ -175,11 +183,10 @@ class Generator(GenerateJsonSchema):
 
     def _as_keys(self, made: Schema, core: Any) -> list[Schema]:
         """The strings from which a key of this type is read."""
-        if "enum" in made or "const" in made:
-            values = made["enum"] if "enum" in made else [made["const"]]
+        if values := _listed_values(made):
             keys = [value for value in values if isinstance(value, str)]
             spelled = [json.dumps(value) for value in values if not isinstance(value, str)]
-            keys += [key for key in spelled if self._reads_key(core, key)]
+            keys += [key for key in spelled if self._reads(core_schema.dict_schema(core), {key: None})]
             return [{"enum": keys}] if keys else []
         match made.get("type"):
             case "integer":
@@ -192,26 +199,40 @@ class Generator(GenerateJsonSchema):
                 return [made]
         return []
 
-    def _reads_key(self, core: Any, key: str) -> bool:
-        """Which listed values Pydantic reads from strings depends on its version, so it is asked."""
-        whole = core_schema.definitions_schema(core_schema.dict_schema(core), list(self._core_definitions))
+    def _reads(self, core: Any, value: Any) -> bool:
+        """Which listed values Pydantic reads from JSON depends on its version, so it is asked."""
+        whole = core_schema.definitions_schema(core, list(self._core_definitions))
         try:
-            SchemaValidator(whole).validate_json(json.dumps({key: None}))
+            SchemaValidator(whole).validate_json(json.dumps(value))
         except ValidationError:
             return False
         return True
 
-    def _fields(self, core: CoreSchema, made: Schema) -> Schema:
-        fields = core["fields"]
-        if isinstance(fields, list):
-            fields = {field["name"]: field for field in fields}
-        own = core.get("config", {})
-        if not own.get("validate_by_alias", self._config.validate_by_alias):
+    def _listed(self, core: CoreSchema, made: Schema) -> Schema:
+        """An `Enum` of tuples or dates has a schema, but cannot be read. A validator may yet convert it."""
+        given = core.get("expected") or [member.value for member in core["members"]]
+        if all(value is None or type(value) in (str, int, float, bool) for value in given):
             return made
-        takes_names = (
-            own.get("validate_by_name") or self._config.validate_by_name or self._config.populate_by_name
+        unread = [
+            value for value in _listed_values(made) if not self._reads({**core, "ref": "listed"}, value)
+        ]
+        return (
+            made | {UNENFORCED: f"that Pydantic reads {json.dumps(unread[0])} from JSON"} if unread else made
         )
-        return with_aliases(made, fields, takes_names=bool(takes_names))
+
+    def _fields(self, core: CoreSchema, made: Schema) -> Schema:
+        fields: Iterable[Any] = fields_of(core).values()
+        needed = [field for field in fields if self.field_is_required(field, core.get("total", True))]
+        if len(needed) > len(made.get("required", ())) and any(map(self._is_hidden, needed)):
+            made[UNENFORCED] = "a required field that is hidden from the schema"
+        return with_aliases(made, core, self._config)
+
+    def _is_hidden(self, field: Any) -> bool:
+        try:
+            self.generate_inner(field)
+        except PydanticOmit:
+            return True
+        return False
 
 
 class BoundedGenerator(Generator):
@@ -220,4 +241,8 @@ class BoundedGenerator(Generator):
 
 def _has_one_spelling(made: Schema) -> bool:
     is_plain = made.get("type") in ("string", "integer", "null") and not made.keys() & {"format", NUMERAL}
-    return is_plain or "enum" in made or "const" in made
+    return is_plain or bool(_listed_values(made))
+
+
+def _listed_values(made: Schema) -> list[Any]:
+    return [made["const"]] if "const" in made else made.get("enum", [])

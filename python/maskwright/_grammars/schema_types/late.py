@@ -16,6 +16,7 @@ _SIZES = {
     "min_length": ("minLength", "minItems", "minProperties"),
     "max_length": ("maxLength", "maxItems", "maxProperties"),
 }
+_WRITTEN_AS_STRINGS = (str, datetime.date, datetime.time, datetime.timedelta)
 
 
 def constraints_of(core: CoreSchema) -> CoreSchema:
@@ -47,10 +48,7 @@ def enforced(made: Schema, constraints: CoreSchema, alternatives: list[Schema]) 
         # Pydantic goes on to write this length at the top, over any that is there.
         inner = {keyword: made[keyword] for keyword in sizes if keyword in made}
         return narrowed(made, sizes, inner, _only(["string", "array", "object"], alternatives))
-    if any(
-        isinstance(bound, datetime.date | datetime.time | datetime.timedelta)
-        for bound in constraints.values()
-    ):
+    if any(isinstance(bound, _WRITTEN_AS_STRINGS) for bound in constraints.values()):
         bounds = strings.day_bounds(constraints) or unenforced(constraints, *numbers.BOUNDS)
         return narrowed(made, bounds, _only(["string"], alternatives))
     if any(NUMERAL in each for each in alternatives):
