@@ -95,6 +95,16 @@ def test_a_dict_as_a_result_where_only_text_will_do():
     assert '\n{"sum": 1}<|im_end|>' in mw.chat.render(messages, "chatml")
 
 
+@pytest.mark.parametrize("arguments", [{"a": 1}, '{"a": 1}'])
+@pytest.mark.parametrize(
+    "written", ["'' + {}", "dict(**{}) | tojson", "messages[0].reasoning_content + '{{\"a\": 1}}'"]
+)
+def test_a_call_takes_the_form_that_the_template_needs(arguments, written):
+    calling = CALLING | {"tool_calls": [CALL | {"function": {"name": "add", "arguments": arguments}}]}
+    source = "{{ " + written.format("messages[0].tool_calls[0].function.arguments") + " }}"
+    assert mw.chat.render([calling], source) == '{"a": 1}'
+
+
 def test_a_named_template_continues_a_message_too():
     messages = [ASKING, {"role": "assistant", "content": "Well, "}]
     assert mw.chat.render(messages, "chatml", continue_final_message=True).endswith("assistant\nWell, ")

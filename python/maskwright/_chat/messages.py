@@ -1,6 +1,7 @@
 """Messages as plain data, in the form that a template takes."""
 
 import contextlib
+import copy
 import dataclasses
 import json
 import re
@@ -105,13 +106,7 @@ def render_in_a_fitting_form(messages: list[Message], render: Callable[[list[Mes
         text if message["role"] in reads_only_text else message
         for message, text in zip(messages, as_texts, strict=True)
     ]
-    try:
-        rendered = render(fitted)
-    except PromptError:
-        if fitted == as_texts:
-            raise
-        # Such as a tool's result that is a dict, where the template joins it to a text.
-        fitted, rendered = as_texts, render(as_texts)
+    fitted, rendered = _first_that_renders(fitted, render)
 
     texts = [message for message in fitted if isinstance(message.get("content"), str)]
     missing = {message["role"] for message in texts if message["content"].strip() not in rendered}
@@ -119,6 +114,38 @@ def render_in_a_fitting_form(messages: list[Message], render: Callable[[list[Mes
     if not reads_only_parts:
         return rendered
     return render([_as_parts(each) if each["role"] in reads_only_parts else each for each in fitted])
+
+
+def _first_that_renders(
+    messages: list[Message], render: Callable[[list[Message]], str]
+) -> tuple[list[Message], str]:
+    """Templates disagree on the form of a tool's result and of a call, and fail on the other one."""
+    try:
+        return messages, render(messages)
+    except PromptError:
+        for change in (as_text, _with_other_arguments, _with_a_thought):
+            changed = [change(as_text(message)) for message in messages]
+            with contextlib.suppress(PromptError):
+                if changed != messages:
+                    return changed, render(changed)
+        raise
+
+
+def _with_other_arguments(message: Message) -> Message:
+    """Each call's arguments as JSON text if they are a dict, and the other way round."""
+    message = copy.deepcopy(message)
+    for call in message.get("tool_calls") or ():
+        match call:
+            case {"function": {"arguments": dict(arguments)} as function}:
+                function["arguments"] = json.dumps(arguments, ensure_ascii=False)
+            case {"function": {"arguments": str(text)} as function}:
+                with contextlib.suppress(ValueError, RecursionError):
+                    function["arguments"] = json.loads(text)
+    return message
+
+
+def _with_a_thought(message: Message) -> Message:
+    return {"reasoning_content": "", **message} if message["role"] == "assistant" else message
 
 
 def _as_parts(message: Message) -> Message:
