@@ -67,6 +67,21 @@ def test_another_file_is_left_alone(tiny, tmp_path, capsys, content):
     assert (tmp_path / "out.jsonl").read_text() == content
 
 
+def test_results_of_another_grammar_are_not_taken_as_done(tiny, tmp_path, capsys):
+    assert main(TO_FILE) == 0
+    (tmp_path / "other.json").write_text('{"type": "integer"}')
+    assert main([*TO_FILE, "--grammar", "other.json"]) == 2
+    assert "cannot be resumed" in capsys.readouterr().err
+
+
+def test_a_number_keeps_its_digits_and_a_result_its_line(tiny, tmp_path, capsys):
+    (tmp_path / "in.jsonl").write_text('"A\\n"', encoding="utf-16")
+    (tmp_path / "any.json").write_text("{}")
+    tiny.wanting('A\n{\n  "a": 0.10000000000000000000001\n}')
+    assert main([*WORDS, "--prompts", "in.jsonl", "--grammar", "any.json"]) == 0
+    assert '"value": { "a": 0.10000000000000000000001 }' in capsys.readouterr().out
+
+
 def test_a_prompt_that_fails_does_not_stop_the_others(tiny, tmp_path, capsys):
     (tmp_path / "in.jsonl").write_text('[{"role": "user"}]\n"B\\n"\n')
     assert main([*WORDS, "--prompts", "in.jsonl"]) == 2

@@ -82,8 +82,8 @@ def _generate_many(arguments: Namespace) -> int:
         raise ValueError("--trace needs one PROMPT, and not --prompts")
     if arguments.prompts == arguments.grammar == "-":
         raise ValueError("standard input cannot give both the grammar and the prompts")
-    records = read_records(arguments.prompts, is_raw=arguments.raw)
     grammar = read_grammar(arguments)
+    records = read_records(arguments.prompts, grammar, is_raw=arguments.raw)
     file = None if arguments.output in (None, "-") else ResultsFile(Path(arguments.output), records)
     finished = file.finished_lines() if file else {}
     waiting = [record for record in records if record.line not in finished]

@@ -5,68 +5,80 @@ import dataclasses
 import hashlib
 import json
 import os
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
+from .._errors import GrammarError
+from .._grammars.files import read_text
+from .._grammars.grammar import Grammar, node_of
 from .._model.result import Result
+
+_dumps = json.JSONEncoder(ensure_ascii=False).encode
 
 
 class Record(NamedTuple):
     """One line of the prompts."""
 
     line: int
-    # What its result repeats: the line, the user's own id, and a digest of the prompt for a later run.
+    # What its result repeats: the line, the user's own id, and a digest of prompt and grammar.
     label: dict[str, Any]
     prompt: Any
 
 
-def read_records(path: str, *, is_raw: bool) -> list[Record]:
+def read_records(path: str, grammar: Grammar, *, is_raw: bool) -> list[Record]:
     """All are read first, so that a bad line is found before the model has run for hours."""
     name = "standard input" if path == "-" else path
     content = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
     try:
-        lines = content.decode("utf-8-sig").split("\n")
-    except UnicodeDecodeError as error:
-        raise ValueError(f"{name} is not valid UTF-8 at byte {error.start}; save it as UTF-8") from None
+        lines = read_text(content).split("\n")
+    except GrammarError as error:
+        raise ValueError(f"{name}, {error}") from None
+    # The command's grammars are single notations, which hold their source.
+    fields = node_of(grammar).own_fields()
+    of_grammar = _digest(fields.get("text", fields.get("pattern")))
     records = []
     for number, line in enumerate(lines, 1):
         if line.strip():
             try:
-                records.append(_record(number, json.loads(line), is_raw))
+                records.append(_record(number, json.loads(line), of_grammar, is_raw))
             except (ValueError, RecursionError) as error:
                 raise ValueError(f"{name}, line {number}: {getattr(error, 'msg', error)}") from None
     return records
 
 
-def _record(line: int, entry: Any, is_raw: bool) -> Record:
+def _record(line: int, entry: Any, of_grammar: str, is_raw: bool) -> Record:
     prompt = entry.get("messages", entry.get("prompt")) if isinstance(entry, dict) else entry
     if not isinstance(prompt, str | list):
         raise ValueError('expected a string, a list of messages, or an object with "prompt" or "messages"')
     own_id = {"id": entry["id"]} if isinstance(entry, dict) and "id" in entry else {}
-    digest = hashlib.sha256(json.dumps(prompt).encode()).hexdigest()[:12]
     is_message = isinstance(prompt, str) and not is_raw
     return Record(
         line,
-        {"line": line, **own_id, "digest": digest},
+        {"line": line, **own_id, "digest": _digest([of_grammar, prompt])},
         [{"role": "user", "content": prompt}] if is_message else prompt,
     )
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:12]
 
 
 def result_line(record: Record, result: Result[Any]) -> str:
     """A type's validators may refuse the value, which raises. What is written is the model's own JSON."""
     _ = result.value
-    fields = {
-        **record.label,
-        "value": result.text if result._json is None else json.loads(result._json),
+    # It is not parsed, which would round a number to a float. No line break of JSON is inside a string.
+    value = _dumps(result.text) if result._json is None else re.sub(r"[\r\n][ \t\r\n]*", " ", result._json)
+    rest = {
         **({"captures": result.captures} if result.captures else {}),
         "finish_reason": result.finish_reason,
         "steered": result.steered,
         "confidence": {name: float(f"{share:.4g}") for name, share in result.confidence.items()},
         "usage": dataclasses.asdict(result.usage),
     }
-    return json.dumps(fields, ensure_ascii=False) + "\n"
+    return f'{_dumps(record.label)[:-1]}, "value": {value}, {_dumps(rest)[1:]}\n'
 
 
 class ResultsFile:
@@ -108,6 +120,6 @@ class ResultsFile:
 
     def _foreign(self, number: int) -> ValueError:
         return ValueError(
-            f"{self._path}, line {number}: this is no result of these prompts, so the run cannot be resumed; "
-            "give another --output"
+            f"{self._path}, line {number}: this is no result of these prompts under this grammar, so the run "
+            "cannot be resumed; give another --output"
         )
