@@ -51,6 +51,11 @@ class TestTypedCall:
         restored = pickle.loads(pickle.dumps(result))
         assert (restored, restored.confidence) == (result, result.confidence)
 
+    def test_a_slip_in_the_schema_is_warned_of(self, tiny):
+        with pytest.warns(mw.GrammarWarning, match="maxLength") as caught:
+            tiny.model.stream("Go", {"type": "string", "maxlength": 3})
+        assert caught[0].filename == __file__
+
     @pytest.mark.parametrize("content", ["Apples", [{"type": "text", "text": "Apples"}]])
     def test_the_model_is_told_the_schema(self, tiny, content):
         messages = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Yes?"}]

@@ -62,9 +62,22 @@ def test_a_call_that_the_budget_closed_is_marked(writing, tiny_smollm2):
 
 
 def test_a_template_that_ignores_tools(tiny_smollm2):
+    def start(role):
+        messages = [{"role": role, "content": "Use look_up."}, *MESSAGES]
+        next(
+            tiny_smollm2.model.stream(messages, tools=[look_up], tool_choice="required", tool_format="hermes")
+        )
+
     with pytest.warns(UserWarning, match="ignores tools") as caught:
-        next(tiny_smollm2.model.stream(MESSAGES, tools=[look_up], tool_choice="required"))
+        start("user")
     assert caught[0].filename == __file__
+    start("system")
+
+
+def test_a_slip_in_a_tool_is_warned_of(tiny_smollm2):
+    tool = {"name": "Go", "parameters": {"properties": {"a": {"type": "string", "maxlength": 3}}}}
+    with pytest.warns(mw.GrammarWarning, match="maxLength"):
+        tiny_smollm2.model.stream([{"role": "system", "content": "Go"}], tools=[tool], tool_format="hermes")
 
 
 def test_misuse(tiny_smollm2):

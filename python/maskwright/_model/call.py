@@ -20,7 +20,7 @@ from .prompt import Prompt
 from .result import Result, Usage
 from .thoughts import with_room_for_the_answer
 from .trace import Trace
-from .typed import described, schema_grammar
+from .typed import described, raise_warnings, schema_grammar
 from .values import Values
 
 PromptSource = str | Messages | Iterable[int]
@@ -61,6 +61,8 @@ class Call:
         answer = None
         if grammar is not None or not has_tools:
             answer = schema_grammar(grammar) if is_typed else as_grammar(grammar)
+            if is_typed and not has_tools:
+                raise_warnings(answer)
             answer = self._with_value(with_room_for_the_answer(answer, self.options))
         if answer is not None and not has_tools:
             self._source: Task | tool_use.ToolUse = self._task(answer)
@@ -76,9 +78,9 @@ class Call:
         if self.schema and self._describes:
             source = described(source, self.schema)
         prompt = Prompt.of(source, self.writer.tokenizer, self.options)
-        return prompt, self._source if isinstance(self._source, Task) else self._task(
-            self._source.grammar(prompt)
-        )
+        if isinstance(self._source, Task):
+            return prompt, self._source
+        return prompt, self._task(self._source.grammar(prompt))
 
     def outputs(self, source: PromptSource) -> Generator[Output, None, None]:
         return self.writer.write(*self.prepare(source), self.options)
