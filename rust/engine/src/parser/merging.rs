@@ -22,17 +22,17 @@ impl Parser {
 
     #[inline(never)]
     fn merge_frames(&mut self, items: &mut Items) {
-        let mut merged = Items::new();
-        for item in std::mem::take(items) {
+        self.form.exprs.work.spend(items.len());
+        items.sort_unstable_by_key(|item| (item.dot, self.frames[item.frame as usize].rule, item.frame));
+        items.dedup_by(|item, kept| {
             let rule_of = |item: &Item| self.frames[item.frame as usize].rule;
-            let mut alike = merged.iter_mut().rev().take_while(|other| other.dot == item.dot);
-            match alike.find(|other| rule_of(other) == rule_of(&item)) {
-                Some(other) => other.frame = self.union(other.frame, item.frame),
-                None => merged.push(item),
+            let is_alike = item.dot == kept.dot && rule_of(item) == rule_of(kept);
+            if is_alike {
+                kept.frame = self.union(kept.frame, item.frame);
             }
-        }
-        merged.sort_unstable();
-        *items = merged;
+            is_alike
+        });
+        items.sort_unstable();
     }
 
     fn union(&mut self, first: u32, second: u32) -> u32 {
