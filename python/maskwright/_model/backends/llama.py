@@ -156,6 +156,9 @@ class LlamaBackend:
         parameters.n_ctx, parameters.n_seq_max = self._cells, _MAX_SEQUENCES
         parameters.n_batch = max(parameters.n_batch, _MAX_SEQUENCES)
         parameters.kv_unified = parameters.swa_full = True
+        # Plain attention multiplies each token with the cells of all rows. Flash attention skips the others'.
+        if parameters.flash_attn_type == llama_cpp.LLAMA_FLASH_ATTN_TYPE_DISABLED:
+            parameters.flash_attn_type = llama_cpp.LLAMA_FLASH_ATTN_TYPE_AUTO
         context = _internals.LlamaContext(model=llm._model, params=parameters, verbose=llm.verbose)
         if llm._lora_adapter is not None:
             adapters = (llama_cpp.llama_adapter_lora_p_ctypes * 1)(llm._lora_adapter)
