@@ -1,5 +1,7 @@
 """A graph of nodes as a flat table, which is what is compiled and what is pickled."""
 
+from collections.abc import Iterator
+
 from .. import _native
 from .._errors import GrammarError
 from .._limits import Limits, highest
@@ -14,18 +16,25 @@ def flatten(whole: Node) -> Table:
     # A rule's body may hold the nodes that wait for the rule, so it is a root of its own.
     roots = [whole]
     while roots:
-        unvisited = [roots.pop()]
-        while unvisited:
-            node = unvisited.pop()
-            missing = [inner for inner in node.parts if inner not in indices]
-            if isinstance(node, Rule):
-                if not node.parts:
-                    raise GrammarError(f"the rule {node.name}() is used inside its own definition")
-                roots += missing if node not in indices else []
-            elif missing:
-                unvisited += [node, *reversed(missing)]
-                continue
-            indices.setdefault(node, len(indices))
+        # The nodes that are being gone through, each with the rest of its parts.
+        path: list[tuple[Node | None, Iterator[Node]]] = [(None, iter([roots.pop()]))]
+        while path:
+            holder, rest = path[-1]
+            for node in rest:
+                if node in indices:
+                    continue
+                if isinstance(node, Rule):
+                    if not node.parts:
+                        raise GrammarError(f"the rule {node.name}() is used inside its own definition")
+                    roots += node.parts
+                elif node.parts:
+                    path.append((node, iter(node.parts)))
+                    break
+                indices[node] = len(indices)
+            else:
+                path.pop()
+                if holder is not None:
+                    indices[holder] = len(indices)
     return [(node, tuple(map(indices.__getitem__, node.parts))) for node in indices]
 
 
