@@ -44,8 +44,11 @@ def read_records(path: str, grammar: Grammar, *, is_raw: bool) -> list[Record]:
         if line.strip():
             try:
                 records.append(_record(number, json.loads(line), of_grammar, is_raw))
+            except json.JSONDecodeError as error:
+                cause = f"{error.msg} at column {error.colno}; JSONL has one whole JSON value on each line"
+                raise ValueError(f"{name}, line {number}: {cause}") from None
             except (ValueError, RecursionError) as error:
-                raise ValueError(f"{name}, line {number}: {getattr(error, 'msg', error)}") from None
+                raise ValueError(f"{name}, line {number}: {error}") from None
     return records
 
 
