@@ -77,6 +77,23 @@ HEADS = 'TEXT: /(.|\\n)*/\nhead[lazy]: TEXT "<a"\ncall: head "1"\n'
         (HEADS + "start: calls TEXT\ncalls: call+", "<a1"),
         (HEADS + 'start: (call | other)* TEXT\nother[lazy]: TEXT "b"', "<a1b"),
         (HEADS + 'start: "1" TEXT | "a" call', "<a1"),
+        ('start: "a" %lark {\nstart: "b" x+\nx: "c"\n%ignore " "\n} x\nx: "a"', "abc "),
+        ('start: "a" %lark {\nstart: "b" "b"\n} "a"\n%ignore " "', "ab "),
+        (
+            'start: p::0x0\np::_: "" %if is_ones([0:2])\n | "a" p::set_bit(0) %if bit_clear(0)\n'
+            ' | "b" p::bit_or(2) %if not(bit_set(1))\n | "c" p::clear_bit(0) %if true',
+            "abc",
+        ),
+        (
+            'start: p::1\np::_: "a" p::incr([0:2]) | "b" p::decr([0:2]) | "c" q::_ %if ge(_, 2)\n'
+            'q::_: "" %if or(eq([1:2], 0), and(bit_count_gt(_, 1), true)) | "c" p::bit_and(1)',
+            "abc",
+        ),
+        (
+            'start: p::0 "b"\np::_: "a" p::incr([4:8]) %if lt([4:8], 3)'
+            '| "b" %if is_zeros([4:5])\n%ignore " "',
+            "ab ",
+        ),
     ],
 )
 def test_short_texts_agree_with_llguidance(text, alphabet, judge):
@@ -178,9 +195,14 @@ def test_tokens_by_id(token, ids):
     [
         ("start[temperature=0.7]: /.*/", 7, "`temperature` is not supported"),
         ("start: @other", 8, "subgrammar `@other` is not supported"),
-        ('start: %lark { start: "a" }', 8, "`%lark` is not supported"),
+        ('start: %lark { other: "a" }', 16, "no rule `start`"),
+        ('start: %lark { start: "a"', 26, "expected `}`"),
         ('start: %int_ranges {"min": 1, "max": 9}', 8, "`%int_ranges` is not supported"),
-        ("start: list::0x0", 8, "parametric rules"),
+        ('start: list::0x0\nlist: "a"', 8, "takes no parameter"),
+        ('start: list\nlist::_: "a"', 8, "needs a parameter"),
+        ('start: "a" %if is_ones([3:65])', 24, "within `\\[0:64\\]`"),
+        ('start: "a" %if odd(_)', 16, "`odd` is no condition"),
+        ("start: list::0x10000000000000000", 14, "at most 64 bits"),
         ('start: %regex {"type": "number"}', 15, "`type` in `%regex` is not supported"),
         ('%llguidance {"allow_invalid_utf8": true}', 13, "`allow_invalid_utf8`"),
         ('start: %json {"x-guidance": {"whitespace_pattern": " *"}}', 14, "`whitespace_pattern`"),
@@ -200,6 +222,12 @@ def test_what_is_left_out_is_refused_by_its_name(text, column, cause):
     with pytest.raises(mw.GrammarError, match=cause) as caught:
         mw.Grammar.lark(text)
     assert column is None or (caught.value.line, caught.value.column) == (1, column)
+
+
+def test_a_parameter_with_too_many_values_passes_the_limit():
+    with pytest.raises(mw.LimitError) as caught:
+        mw.Grammar.lark('start: p::0\np::_: "a" p::incr(_) | ""', limits=mw.Limits(compile_work=100_000))
+    assert caught.value.limit == "compile_work"
 
 
 def test_a_lexer_takes_counts_and_dashes_but_no_other_extension():

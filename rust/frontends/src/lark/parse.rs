@@ -84,11 +84,18 @@ impl<'a, 'b> Parser<'a, 'b> {
         self.cursor = self.files.cursor(file);
         self.builder.exprs.work.charge(self.cursor.rest().len() / 16)?;
         self.cursor.eat("\u{FEFF}");
+        let statements = self.statements(None)?;
+        self.open_files.pop();
+        Ok(statements)
+    }
+
+    /// Up to `closer`, or the end of the file.
+    pub fn statements(&mut self, closer: Option<char>) -> Result<Vec<Statement<'a>>, Fault> {
         let (mut statements, mut requests) = Default::default();
         skip_space(&mut self.cursor, true);
-        while self.cursor.peek().is_some() {
+        while self.cursor.peek().is_some() && self.cursor.peek() != closer {
             self.statement(&mut statements, &mut requests)?;
-            if !matches!(self.peek(), None | Some('\r' | '\n')) {
+            if !matches!(self.peek(), None | Some('\r' | '\n')) && self.peek() != closer {
                 return self.cursor.expected("the end of the line");
             }
             skip_space(&mut self.cursor, true);
@@ -96,7 +103,6 @@ impl<'a, 'b> Parser<'a, 'b> {
         for request in requests {
             statements.push(with_stack(|| self.module(request))?);
         }
-        self.open_files.pop();
         Ok(statements)
     }
 
@@ -229,7 +235,8 @@ impl<'a, 'b> Parser<'a, 'b> {
     pub fn choice(&mut self) -> Result<ItemId, Fault> {
         let mut options = Vec::new();
         loop {
-            let mut option = self.intersection()?;
+            let option = self.intersection()?;
+            let mut option = self.with_condition(option)?;
             if self.eat("->") {
                 let alias = self.name()?;
                 option = self.add(Item::Alias(option, alias))?;
@@ -338,10 +345,10 @@ impl<'a, 'b> Parser<'a, 'b> {
             Some('<' | '%' | '@') if self.llguidance.is_some() => self.extended_value(),
             _ => {
                 let name = self.name()?;
-                self.refuse_parameter(name)?;
                 let is_template = !name.is_terminal() && !self.starts_counts() && self.eat("{");
                 let arguments = if is_template { self.list(Self::value, "}")? } else { Vec::new() };
-                self.add(Item::Call(name, arguments))
+                let call = self.add(Item::Call(name, arguments))?;
+                self.with_argument(call)
             }
         }
     }

@@ -21,7 +21,7 @@ impl Writer<'_, '_> {
         Reading { seam, after, may_be_empty }: Reading,
     ) -> Result<TermId, Fault> {
         let lexeme = match self.rules.leaves[&id] {
-            Leaf::Json(symbol) => return Ok(self.out.add(Term::Symbol(symbol))),
+            Leaf::Nested(symbol) => return Ok(self.out.add(Term::Symbol(symbol))),
             Leaf::Token(symbol) => {
                 let parts = vec![self.gap(seam.has_gap, None), self.out.add(Term::Symbol(symbol))];
                 return Ok(self.out.sequence(parts));

@@ -10,14 +10,15 @@
 mod directives;
 mod gaps;
 mod leaves;
+mod parametric;
 mod parse;
 mod rules;
 mod seams;
 mod stops;
 mod terminals;
 
-use maskwright_grammar::{Builder, Expr, Symbol, TokenSet};
-use rustc_hash::FxHashMap;
+use maskwright_grammar::{Builder, Expr, Symbol, TokenSet, with_stack};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::definitions::Definitions;
 use super::files::Files;
@@ -25,7 +26,7 @@ use super::options::{Lexer, Options};
 use super::parse::{Parsed, Parser};
 use super::syntax::{ItemId, Statement};
 use crate::attributes::{Capture, lower_with_captures};
-use crate::source::{Fault, Place};
+use crate::source::{Fault, Place, check_nesting};
 use terminals::Terminals;
 
 /// How many rules and groups are looked into for the end of a part. Rules may end in each other without end.
@@ -39,18 +40,24 @@ pub enum Extension<'a> {
     },
     /// `%regex`.
     Substring(Expr),
-    /// `%json`.
-    Json(Symbol),
+    /// `%json` or `%lark`.
+    Nested(Symbol),
     Token(TokenSet),
     And(Vec<ItemId>),
     Not(ItemId),
+    /// A call of a parametric rule.
+    Argument(ItemId, parametric::Update),
+    /// An alternative with `%if`.
+    Condition(ItemId, Vec<parametric::Test>),
 }
 
 impl Extension<'_> {
     pub fn parts(&self) -> &[ItemId] {
         match self {
             Self::And(parts) => parts,
-            Self::Not(body) => std::slice::from_ref(body),
+            Self::Not(body) | Self::Argument(body, _) | Self::Condition(body, _) => {
+                std::slice::from_ref(body)
+            }
             _ => &[],
         }
     }
@@ -83,6 +90,8 @@ pub struct Extras<'a> {
     first: Option<(&'a str, Place)>,
     /// By where the rule's name stands.
     attributes: FxHashMap<usize, Attributes>,
+    /// Likewise: the rules that have a parameter.
+    parametric: FxHashSet<usize>,
     allow_initial_skip: bool,
     ignore_once: bool,
 }
@@ -101,7 +110,28 @@ pub fn lower(files: &Files, options: &Options, builder: &mut Builder) -> Option<
         );
         return Some(Fault::at(place, message));
     }
-    Some(statements.and_then(|statements| lower_parsed(files, out, statements, &extras, options, builder)))
+    Some(
+        statements
+            .and_then(|statements| lower_parsed(files, out, statements, &extras, &options.start, builder)),
+    )
+}
+
+impl Parser<'_, '_> {
+    /// The grammar in braces after `%lark`, which has its own names, options and ignored text.
+    fn nested_grammar(&mut self) -> Result<Symbol, Fault> {
+        self.expect("{")?;
+        let mut inner = Parser::new(self.files, self.builder);
+        (inner.cursor, inner.llguidance) = (self.cursor, Some(Extras::default()));
+        // The file counts as opened once more, so that the limit on nesting holds.
+        inner.open_files = self.open_files.iter().chain(self.open_files.last()).copied().collect();
+        check_nesting(inner.open_files.len(), inner.builder.limits)?;
+        let statements = with_stack(|| inner.statements(Some('}')))?;
+        let Parser { cursor, out, llguidance, .. } = inner;
+        self.cursor = cursor;
+        self.expect("}")?;
+        let extras = llguidance.unwrap_or_default();
+        lower_parsed(self.files, out, statements, &extras, "start", self.builder)
+    }
 }
 
 fn lower_parsed<'a>(
@@ -109,7 +139,7 @@ fn lower_parsed<'a>(
     Parsed { syntax, mut tree, mut warnings, .. }: Parsed<'a>,
     statements: Vec<Statement<'a>>,
     extras: &Extras,
-    options: &Options,
+    start: &str,
     builder: &mut Builder,
 ) -> Result<Symbol, Fault> {
     let definitions = Definitions::new(&syntax, statements, &mut tree, &mut builder.exprs.work)?;
@@ -117,7 +147,7 @@ fn lower_parsed<'a>(
     let ignored = definitions.ignored.iter().map(|&(item, _)| terminals.texts(item, builder));
     let ignored: Vec<_> = ignored.collect::<Result<_, _>>()?;
     let gaps = gaps::Gaps::new(&ignored, extras.ignore_once, &mut builder.exprs)?;
-    let start = definitions.start(&options.start)?;
+    let start = definitions.start(start)?;
     let (rules, root) = rules::expand(start, terminals, extras, &mut warnings, builder)?;
     let (terms, root, captured) =
         seams::write(&rules, root, gaps, extras.allow_initial_skip, &mut warnings, builder)?;

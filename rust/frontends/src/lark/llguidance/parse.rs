@@ -7,7 +7,7 @@ use crate::lark::syntax::{Item, ItemId, Name};
 use crate::source::{Fault, Place};
 
 /// The directives that stand inside a rule.
-const INLINE_DIRECTIVES: [&str; 5] = ["%json", "%regex", "%lark", "%int_ranges", "%if"];
+const INLINE_DIRECTIVES: [&str; 4] = ["%json", "%regex", "%lark", "%int_ranges"];
 
 impl<'a> Parser<'a, '_> {
     pub(super) fn extras(&mut self) -> &mut Extras<'a> {
@@ -18,7 +18,7 @@ impl<'a> Parser<'a, '_> {
         self.extras().first.get_or_insert((name, place));
     }
 
-    fn eat_extension(&mut self, sign: &'a str) -> Option<Place> {
+    pub(super) fn eat_extension(&mut self, sign: &'a str) -> Option<Place> {
         (self.llguidance.is_some() && self.eat(sign)).then(|| {
             let place = self.cursor.at - sign.len()..self.cursor.at;
             self.note_extension(sign, place.clone());
@@ -62,33 +62,24 @@ impl<'a> Parser<'a, '_> {
             let name = self.cursor.since(start);
             self.note_extension(name, start..self.cursor.at);
             match name {
-                "%json" => Extension::Json(self.schema()?),
+                "%json" => Extension::Nested(self.schema()?),
+                "%lark" => Extension::Nested(self.nested_grammar()?),
                 "%regex" => Extension::Substring(self.substring()?),
                 _ if name.starts_with('@') => {
-                    let message =
-                        format!("the subgrammar `{name}` is not supported; write it out, or use `%json`");
+                    let message = format!(
+                        "the subgrammar `{name}` is not supported; write it out with `%lark` or `%json`"
+                    );
                     return self.cursor.fault(start, message);
                 }
-                "%if" => return self.cursor.fault(start, "parametric rules, with `%if`, are not supported"),
                 _ => return self.cursor.fault(start, format!("`{name}` is not supported")),
             }
         };
         self.add(Item::Extension(extension, start..self.cursor.at))
     }
 
-    pub fn refuse_parameter(&mut self, rule: Name) -> Result<(), Fault> {
-        if self.cursor.rest().starts_with("::")
-            && !self.cursor.rest().starts_with("::=")
-            && self.eat_extension("::").is_some()
-        {
-            return self.cursor.fault(rule.at, "parametric rules, with `::`, are not supported");
-        }
-        Ok(())
-    }
-
     /// What may follow the name in the definition of `rule`.
     pub fn attributes(&mut self, rule: Name) -> Result<(), Fault> {
-        self.refuse_parameter(rule)?;
+        self.parameter(rule)?;
         if self.eat_extension("[").is_none() {
             return Ok(());
         }

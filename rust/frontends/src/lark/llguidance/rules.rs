@@ -3,13 +3,14 @@
 use maskwright_grammar::{Builder, Expr, Symbol, TokenName, with_stack};
 use rustc_hash::FxHashMap;
 
+use super::parametric::holds;
 use super::stops::shared_stop;
 use super::terminals::Terminals;
 use super::{Attributes, Extension, Extras};
 use crate::attributes::{Capture, lazy};
 use crate::compose::free_text::holding_none;
 use crate::lark::definitions::Entry;
-use crate::lark::syntax::{Item, ItemId, Name};
+use crate::lark::syntax::{Item, ItemId, Name, names_in};
 use crate::rules::{Term, TermId, Terms};
 use crate::source::Fault;
 use crate::warnings::{Named, Warnings};
@@ -18,7 +19,7 @@ use crate::warnings::{Named, Warnings};
 pub(super) enum Leaf<'e> {
     Text(Lexeme<'e>),
     Token(Symbol),
-    Json(Symbol),
+    Nested(Symbol),
 }
 
 /// A terminal, or a rule that its attributes make one.
@@ -41,8 +42,8 @@ pub(super) struct Rules<'e> {
     pub captures: FxHashMap<TermId, &'e Capture>,
 }
 
-/// A definition by its number, and the stop that is left out at its start.
-type Instance = (usize, Option<String>);
+/// A definition by its number, the stop that is left out at its start, and its parameter.
+type Instance = (usize, Option<String>, u64);
 
 struct Expander<'a, 'b, 'e> {
     terminals: Terminals<'a, 'b>,
@@ -53,6 +54,8 @@ struct Expander<'a, 'b, 'e> {
     unwritten: Vec<(Instance, TermId)>,
     /// The texts that spell no token which the grammar names.
     unspelt: Expr,
+    /// That of the rule being written.
+    parameter: u64,
 }
 
 pub(super) fn expand<'b, 'e>(
@@ -72,9 +75,11 @@ pub(super) fn expand<'b, 'e>(
     });
     let unspelt = holding_none(&Vec::from_iter(spellings), &mut builder.exprs);
     let (out, rules) = Default::default();
-    let mut expander = Expander { terminals, extras, builder, out, rules, unwritten: Vec::new(), unspelt };
-    let root = expander.rule(start, entries[start].name, None)?;
-    while let Some(((number, stop), rule)) = expander.unwritten.pop() {
+    let mut expander =
+        Expander { terminals, extras, builder, out, rules, unwritten: Vec::new(), unspelt, parameter: 0 };
+    let root = expander.rule(start, entries[start].name, None, None)?;
+    while let Some(((number, stop, parameter), rule)) = expander.unwritten.pop() {
+        expander.parameter = parameter;
         let body = expander.body(number, stop.as_deref(), rule)?;
         expander.out.terms.define(rule, body);
     }
@@ -84,6 +89,8 @@ pub(super) fn expand<'b, 'e>(
     for (number, entry) in entries.iter().enumerate() {
         let (name, place) = (entry.name.text, entry.name.place());
         match rules.get(&number) {
+            // It is no mistake if a rule matches nothing under some of its parameters.
+            Some(_) if extras.parametric.contains(&entry.name.at) => {}
             Some(&term) => used.push(Named { name, place, term }),
             None if expander.terminals.is_used(number) || entry.bodies.is_empty() => {}
             None => warnings.unused(name, place),
@@ -95,17 +102,30 @@ pub(super) fn expand<'b, 'e>(
 }
 
 impl<'e> Expander<'_, '_, 'e> {
-    fn rule(&mut self, number: usize, call: Name, stop: Option<&str>) -> Result<TermId, Fault> {
+    fn rule(
+        &mut self,
+        number: usize,
+        call: Name,
+        stop: Option<&str>,
+        argument: Option<u64>,
+    ) -> Result<TermId, Fault> {
         let entry = &self.terminals.definitions.entries[number];
         entry.refuse_declared()?;
         if !entry.parameters.is_empty() {
             return Fault::at(call.place(), "templates are not supported in a grammar for llguidance");
         }
-        Ok(*self.rules.entry((number, stop.map(String::from))).or_insert_with_key(|instance| {
-            let rule = self.out.terms.declare();
-            self.unwritten.push((instance.clone(), rule));
-            rule
-        }))
+        if self.extras.parametric.contains(&entry.name.at) != argument.is_some() {
+            let mistake =
+                if argument.is_some() { "takes no parameter" } else { "needs a parameter, after `::`" };
+            return Fault::at(call.place(), format!("`{}` {mistake}", call.text));
+        }
+        Ok(*self.rules.entry((number, stop.map(String::from), argument.unwrap_or(0))).or_insert_with_key(
+            |instance| {
+                let rule = self.out.terms.declare();
+                self.unwritten.push((instance.clone(), rule));
+                rule
+            },
+        ))
     }
 
     fn body(&mut self, number: usize, stop: Option<&str>, rule: TermId) -> Result<TermId, Fault> {
@@ -132,7 +152,7 @@ impl<'e> Expander<'_, '_, 'e> {
                 Item::Call(name, ref arguments)
                     if !definitions.entries[definitions.number(name)?].is_terminal() =>
                 {
-                    let rule = self.rule(definitions.number(name)?, name, stop)?;
+                    let rule = self.rule(definitions.number(name)?, name, stop, None)?;
                     if !arguments.is_empty() {
                         return Fault::at(name.place(), format!("`{}` is not a template", name.text));
                     }
@@ -163,8 +183,16 @@ impl<'e> Expander<'_, '_, 'e> {
                 Item::Group(body) | Item::Alias(body, _) => self.term(body, stop)?,
                 Item::Maybe(body) => self.repeat(body, 0, 1)?,
                 Item::Repeat { body, min, max, .. } => self.repeat(body, min, max)?,
-                Item::Extension(Extension::Json(symbol), _) => {
-                    self.leaf(Term::Symbol(symbol), Leaf::Json(symbol))
+                Item::Extension(Extension::Argument(call, update), _) => {
+                    let name = names_in(syntax, &[call])[0];
+                    self.rule(definitions.number(name)?, name, stop, Some(update.apply(self.parameter)))?
+                }
+                Item::Extension(Extension::Condition(option, ref condition), _) => {
+                    self.builder.exprs.work.charge(condition.len())?;
+                    if holds(condition, self.parameter) { self.term(option, stop)? } else { Terms::NOTHING }
+                }
+                Item::Extension(Extension::Nested(symbol), _) => {
+                    self.leaf(Term::Symbol(symbol), Leaf::Nested(symbol))
                 }
                 Item::Extension(Extension::Token(ref set), _) => {
                     let symbol = self.builder.token(set.clone());

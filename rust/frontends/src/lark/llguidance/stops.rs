@@ -69,7 +69,10 @@ fn openings(
         _ if levels == 0 => return Ok(None),
         Item::Repeat { .. }
         | Item::Maybe(_)
-        | Item::Extension(Extension::Json(_) | Extension::Token(_), _) => {
+        | Item::Extension(
+            Extension::Nested(_) | Extension::Token(_) | Extension::Argument(..) | Extension::Condition(..),
+            _,
+        ) => {
             return Ok(None);
         }
         Item::Call(name, _) if !definitions.entries[definitions.number(*name)?].is_terminal() => {

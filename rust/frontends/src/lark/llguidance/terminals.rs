@@ -56,7 +56,10 @@ impl<'a, 'b> Terminals<'a, 'b> {
                 Extension::Substring(texts) => texts,
                 Extension::And(_) => exprs.and(&parts),
                 Extension::Not(_) => exprs.not(parts[0]),
-                Extension::Json(_) => return not_a_terminal("`%json`", place.clone()),
+                Extension::Nested(_) => return not_a_terminal("`%json` or `%lark`", place.clone()),
+                Extension::Argument(..) | Extension::Condition(..) => {
+                    return not_a_terminal("a parameter", place.clone());
+                }
                 Extension::Token(_) => return not_a_terminal("a special token", place.clone()),
             },
         })
