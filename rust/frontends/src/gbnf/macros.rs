@@ -65,7 +65,7 @@ impl Argument {
 struct Dispatch<T> {
     triggers: Vec<(T, TermId)>,
     excludes: Vec<T>,
-    loops: bool,
+    rounds: Rounds,
 }
 
 impl<T> Dispatch<T> {
@@ -74,7 +74,8 @@ impl<T> Dispatch<T> {
         arguments: &'a [Argument],
         trigger: fn(&'a Argument) -> Result<T, Fault>,
     ) -> Result<Self, Fault> {
-        let mut dispatch = Self { triggers: Vec::new(), excludes: Vec::new(), loops: true };
+        let rounds = Rounds { starts_with_branch: false, loops: true };
+        let mut dispatch = Self { triggers: Vec::new(), excludes: Vec::new(), rounds };
         for argument in arguments {
             match argument.keyword.as_deref() {
                 None => match argument.members() {
@@ -83,7 +84,7 @@ impl<T> Dispatch<T> {
                     }
                     _ => return argument.expected("a pair of a trigger and a rule"),
                 },
-                Some("loop_after_dispatch") => dispatch.loops = argument.flag()?,
+                Some("loop_after_dispatch") => dispatch.rounds.loops = argument.flag()?,
                 Some("excludes") => {
                     dispatch.excludes = argument.members()?.iter().map(trigger).collect::<Result<_, _>>()?;
                 }
@@ -121,7 +122,8 @@ impl Parser<'_, '_> {
             _ if arguments.is_empty() => Fault::at(place, format!("`{name}` needs at least one token id")),
             _ => {
                 let ids: Vec<_> = arguments.iter().map(Argument::token_id).collect::<Result<_, _>>()?;
-                Ok(self.token_among(ids, name == "ExcludeToken"))
+                let token = self.token_among(ids, name == "ExcludeToken");
+                Ok(self.terms.add(Term::Symbol(token)))
             }
         }
     }
@@ -172,40 +174,50 @@ impl Parser<'_, '_> {
     fn dispatch_on_text(&mut self, dispatch: &Dispatch<&str>) -> TermId {
         let mut branches = Vec::new();
         for &(trigger, rule) in &dispatch.triggers {
-            let called = self.builder.declare();
-            self.dispatched.push((called, rule));
+            let called = self.dispatched_to(rule);
             if !dispatch
                 .excludes
                 .iter()
                 .any(|excluded| !self.builder.exprs.work.spend(1) || trigger.contains(excluded))
             {
-                let row = [Row::marker(trigger, self.builder), Symbol::Rule(called).into()];
+                let row = [Row::marker(trigger, self.builder), called.into()];
                 branches.push((trigger, Row::from_iter(row)));
             }
         }
-        let rounds = Rounds { starts_with_branch: false, loops: dispatch.loops };
-        self.terms.add(Term::Symbol(triggered::lower(branches, &dispatch.excludes, rounds, self.builder)))
+        self.terms.add(Term::Symbol(triggered::lower(
+            branches,
+            &dispatch.excludes,
+            dispatch.rounds,
+            self.builder,
+        )))
     }
 
     fn dispatch_on_tokens(&mut self, dispatch: &Dispatch<u32>) -> TermId {
         let triggers = dispatch.triggers.iter().map(|&(id, _)| id);
         let other = self.token_among(triggers.chain(dispatch.excludes.iter().copied()).collect(), true);
-        let free = self.terms.repeat(other, 0, UNBOUNDED);
-        let call = |&(id, rule): &(u32, TermId)| {
-            let trigger = self.token_among(vec![id], false);
-            self.terms.sequence(vec![trigger, rule])
-        };
-        let calls = dispatch.triggers.iter().map(call).collect();
-        let call = self.terms.choice(calls);
-        let (round, max) =
-            if dispatch.loops { (self.terms.sequence(vec![call, free]), UNBOUNDED) } else { (call, 1) };
-        let rounds = self.terms.repeat(round, 0, max);
-        self.terms.sequence(vec![free, rounds])
+        let free = self.builder.repeat(other, 0, UNBOUNDED);
+        let branch =
+            |&(id, rule): &(u32, TermId)| vec![self.token_among(vec![id], false), self.dispatched_to(rule)];
+        let branches = dispatch.triggers.iter().map(branch).collect();
+        let branch = self.builder.choice(branches);
+        self.terms.add(Term::Symbol(triggered::interleaved(
+            free,
+            &[(free, branch)],
+            dispatch.rounds,
+            self.builder,
+        )))
     }
 
-    fn token_among(&mut self, ids: Vec<u32>, negated: bool) -> TermId {
+    /// A symbol that will match `rule` once all rules are read.
+    fn dispatched_to(&mut self, rule: TermId) -> Symbol {
+        let called = self.builder.declare();
+        self.dispatched.push((called, rule));
+        Symbol::Rule(called)
+    }
+
+    fn token_among(&mut self, ids: Vec<u32>, negated: bool) -> Symbol {
         let name = TokenName::Ids(ids.into_iter().map(|id| id..=id).collect());
-        self.terms.add(Term::Symbol(self.builder.token(TokenSet { name, negated })))
+        self.builder.token(TokenSet { name, negated })
     }
 
     fn regex(&mut self, arguments: &[Argument], place: Place) -> Result<TermId, Fault> {
