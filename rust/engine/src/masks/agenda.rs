@@ -1,9 +1,8 @@
-//! The visits that a plan has still to make, and which of them it can spare.
+//! The visits that a large plan has still to make, and which of them it can spare.
 //!
-//! In a programming language without a lexer, ` index` is a name, but also the keyword `in` and the name `dex`. Most
-//! visits would only find other ways to read tokens that are allowed already, or follow tokens that hold a character
-//! which the grammar never takes. So once a plan has grown, it skips the places that have no other tokens, and makes
-//! one visit of all that wait at one place.
+//! Only steering asks for such a plan, since it needs every way to read a token. In a programming language without a
+//! lexer these are many: ` index` is a name, but also the keyword `in` and the name `dex`. So the plan makes one visit
+//! of all that wait at one place, and skips the tokens that hold a character which the grammar never takes.
 
 use std::collections::VecDeque;
 
@@ -11,7 +10,7 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::splits::Splits;
-use super::store::{Piece, Place};
+use super::store::Place;
 use super::tokens::{allow, is_allowed};
 use crate::Vocabulary;
 use crate::bytes::Bytes;
@@ -28,9 +27,7 @@ pub struct Visit {
 
 pub struct Agenda {
     /// A mask of the tokens that need no visit.
-    settled: Vec<u32>,
-    /// How many of the plan's pieces it holds. `None` if every way to read a token is wanted.
-    pieces: Option<usize>,
+    hopeless: Vec<u32>,
     /// Earliest first, since the widest terminals mostly begin where tokens do.
     places: VecDeque<(Place, Bytes)>,
     /// The terminals that end at each of those.
@@ -54,9 +51,9 @@ pub fn hopeless_tokens(parser: &mut Parser, vocabulary: &Vocabulary) -> Vec<u32>
 }
 
 impl Agenda {
-    pub fn new(hopeless: &[u32], wants_every_way: bool) -> Self {
+    pub fn new(hopeless: &[u32]) -> Self {
         let (places, ended) = Default::default();
-        Self { settled: hopeless.to_vec(), pieces: (!wants_every_way).then_some(0), places, ended }
+        Self { hopeless: hopeless.to_vec(), places, ended }
     }
 
     /// `scan`'s terminal can end at `place`.
@@ -67,24 +64,13 @@ impl Agenda {
         });
     }
 
-    /// The next visit that may add to the pieces `found`.
-    pub fn next(
-        &mut self,
-        parser: &mut Parser,
-        vocabulary: &Vocabulary,
-        splits: &Splits,
-        found: &[Piece],
-    ) -> Option<Visit> {
-        if let Some(count) = &mut self.pieces {
-            found[*count..].iter().for_each(|&piece| splits.add_to(vocabulary, piece, &mut self.settled));
-            *count = found.len();
-        }
+    pub fn next(&mut self, parser: &mut Parser, vocabulary: &Vocabulary, splits: &Splits) -> Option<Visit> {
         while let Some((place, first)) = self.places.pop_front() {
             let scans = self.ended.remove(&place)?;
             let trie = splits.store.trie(&vocabulary.prepared.store, place.trie);
             let mut is_open = |node| {
                 let entries = trie.subtree(trie.node(node));
-                let open = entries.iter().position(|entry| !is_allowed(&self.settled, entry.token));
+                let open = entries.iter().position(|entry| !is_allowed(&self.hopeless, entry.token));
                 parser.exprs().work.spend(open.unwrap_or(entries.len()) / 32);
                 open.is_some()
             };

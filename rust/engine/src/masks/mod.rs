@@ -18,14 +18,18 @@
 //!
 //! | module | job |
 //! |---|---|
+//! | `planning`, `agenda` | make a plan |
 //! | `splits`, `store`, `prepare` | find a split: among the prepared ones, this grammar's, or the vocabulary's |
 //! | `split`, `walk`, `runs`, `postings`, `sweep`, `difference` | work one out on a miss |
+//! | `factored` | the same answer from a share for each call, where a token passes through many terminals |
 //! | `lexed` | the same answer for a grammar with a lexer |
 //! | `successors` | the slow way, for a state that has no plan |
 
 mod agenda;
 mod difference;
+mod factored;
 mod lexed;
+mod planning;
 mod postings;
 pub mod prepare;
 mod runs;
@@ -39,16 +43,16 @@ mod walk;
 
 use std::sync::Arc;
 
-use maskwright_grammar::{Expr, Exprs, Pool, Span, UNBOUNDED, table};
+use maskwright_grammar::{Expr, Exprs, Pool, Span, table};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::Vocabulary;
 use crate::bytes::Bytes;
 use crate::parser::{Parser, SetId, State, Thread};
-use crate::seen::Seen;
 use crate::vocabulary::trie::Trie;
-use agenda::{Agenda, Visit, hopeless_tokens};
+use factored::{Context, Factored};
+pub use factored::{Needs, Price};
 pub use lexed::Class;
 use splits::Splits;
 pub use store::Place;
@@ -58,10 +62,10 @@ use tokens::{Tokens, allow};
 /// Plans do not merge the ways in which an ambiguous grammar reads one token. Past this many, a plain walk
 /// of the trie, which does, is the better way.
 const MAX_PLAN_VISITS: usize = 5000;
-/// A plan with this many visits shows that the grammar reads most tokens in many ways, and needs an [`Agenda`].
-const FIRST_AGENDA: usize = 1000;
-/// From then on, only smaller plans than this would not win back what one costs to set up.
-const LATER_AGENDAS: usize = 12;
+/// Masks are [`Factored`] once a plan needs more visits than one for so many tokens, and [`FEW_VISITS`] more. Setting
+/// that up takes a pass over the vocabulary.
+const TOKENS_FOR_A_VISIT: usize = 1024;
+const FEW_VISITS: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Origin {
@@ -86,8 +90,8 @@ struct Plan {
     /// Tokens that pass a doubt, and must be tried against the text.
     doubted: Span,
     reaches: Span,
-    /// Each token has a reach, but maybe not one for every way to read it.
-    may_lack_reaches: bool,
+    /// It has no reaches until steering asks for them.
+    is_factored: bool,
 }
 
 /// A thread in which some tokens end: those below `place` that stay inside its terminal.
@@ -105,21 +109,9 @@ pub struct Planner {
     plans: FxHashMap<Origin, Option<Plan>>,
     pieces: Pool<Piece>,
     reaches: Pool<Reach>,
-    /// For an [`Agenda`], once one is needed.
+    /// For an [`agenda::Agenda`], once one is needed.
     hopeless: Option<Vec<u32>>,
-}
-
-/// A plan in the making.
-#[derive(Default)]
-struct PlanBuilder {
-    sure: SmallVec<[Piece; 16]>,
-    doubted: SmallVec<[Piece; 16]>,
-    reaches: SmallVec<[Reach; 16]>,
-    unvisited: SmallVec<[Visit; 8]>,
-    seen: Seen<(Place, SetId, bool)>,
-    wants_every_way: bool,
-    /// It takes the place of `unvisited` in a large plan.
-    agenda: Option<Agenda>,
+    factored: Option<Box<Factored>>,
 }
 
 impl Planner {
@@ -130,6 +122,7 @@ impl Planner {
             pieces: Pool::with_capacity(192, 0),
             reaches: Pool::with_capacity(128, 0),
             hopeless: None,
+            factored: None,
         }
     }
 
@@ -174,28 +167,39 @@ impl Planner {
         true
     }
 
-    /// Where the tokens that `origin` allows end.
+    /// Whether [`Planner::needs`] can bound the plan for `origin`, much more cheaply than its reaches would.
+    #[inline]
+    pub fn is_factored(&mut self, parser: &mut Parser, vocabulary: &Vocabulary, origin: Origin) -> bool {
+        parser.form.is_written_down()
+            && self.plan(parser, vocabulary, origin).is_some_and(|plan| plan.is_factored)
+    }
+
+    /// What the tokens of a factored plan can call for.
+    pub fn needs(
+        &mut self,
+        parser: &mut Parser,
+        vocabulary: &Vocabulary,
+        origin: Origin,
+        price: Price,
+    ) -> Option<Needs> {
+        self.factored.as_mut()?.needs(
+            &mut Context { parser, vocabulary, splits: &mut self.splits },
+            origin,
+            price,
+        )
+    }
+
+    /// Where the tokens that `origin` allows end, in every way to read them.
+    #[inline]
     pub fn reaches(
         &mut self,
         parser: &mut Parser,
         vocabulary: &Vocabulary,
         origin: Origin,
     ) -> Option<&[Reach]> {
-        self.plan(parser, vocabulary, origin).map(|plan| &self.reaches[plan.reaches])
-    }
-
-    /// The same, with every way to read a token, since one may have a shorter ending than the others.
-    pub fn all_reaches(
-        &mut self,
-        parser: &mut Parser,
-        vocabulary: &Vocabulary,
-        origin: Origin,
-    ) -> Option<&[Reach]> {
         let mut plan = self.plan(parser, vocabulary, origin)?;
-        if plan.may_lack_reaches {
-            plan = self
-                .make_plan(parser, vocabulary, origin, true)
-                .unwrap_or(Plan { may_lack_reaches: false, ..plan });
+        if plan.is_factored {
+            plan = self.make_plan(parser, vocabulary, origin, MAX_PLAN_VISITS)?;
             self.plans.insert(origin, Some(plan));
         }
         Some(&self.reaches[plan.reaches])
@@ -246,8 +250,7 @@ impl Planner {
 
     /// An upper bound on the bytes that finish `rest`, after any token that a plan has found to end inside it.
     pub fn completion_bound(&self, exprs: &mut Exprs, rest: Expr) -> u32 {
-        let general = exprs.completion_bound(rest);
-        self.splits.bounds.get(&rest).filter(|_| general < UNBOUNDED).map_or(general, |&own| own.min(general))
+        self.splits.completion_bound(exprs, rest)
     }
 
     #[inline]
@@ -256,97 +259,25 @@ impl Planner {
             return plan;
         }
         parser.exprs().work.spend(1);
-        let plan = self.make_plan(parser, vocabulary, origin, false);
+        let plan = match self.factored {
+            _ if !parser.form.is_written_down() => {
+                self.make_plan(parser, vocabulary, origin, MAX_PLAN_VISITS)
+            }
+            None => self
+                .make_plan(parser, vocabulary, origin, FEW_VISITS + vocabulary.size() / TOKENS_FOR_A_VISIT)
+                .or_else(|| Some(self.factored_plan(parser, vocabulary, origin))),
+            Some(_) => Some(self.factored_plan(parser, vocabulary, origin)),
+        };
         self.plans.insert(origin, plan);
         plan
     }
 
     #[inline(never)]
-    fn make_plan(
-        &mut self,
-        parser: &mut Parser,
-        vocabulary: &Vocabulary,
-        origin: Origin,
-        wants_every_way: bool,
-    ) -> Option<Plan> {
-        let builder = &mut PlanBuilder { wants_every_way, ..PlanBuilder::default() };
-        match origin {
-            Origin::Thread(thread) => {
-                self.add_thread(parser, vocabulary, builder, Place::ROOT, thread, false)
-            }
-            Origin::Set(set) => {
-                let is_doubted = parser.set(set).is_doubted;
-                builder.unvisited.push(Visit { place: Place::ROOT, first: Bytes::ALL, set, is_doubted });
-            }
-        }
-        while let Some(Visit { place, first, set, is_doubted }) = self.next_visit(parser, vocabulary, builder)
-        {
-            if builder.seen.len() > MAX_PLAN_VISITS || !parser.exprs().work.spend(1) {
-                return None;
-            }
-            for id in parser.set(set).scans() {
-                let scan = parser.scan(id);
-                if scan.first.overlaps(first) {
-                    let thread = Thread::new(scan.terminal, id);
-                    self.add_thread(parser, vocabulary, builder, place, thread, is_doubted);
-                }
-            }
-        }
-        let PlanBuilder { sure, doubted, reaches, agenda, .. } = builder;
-        sure.sort_unstable();
-        sure.dedup();
-        Some(Plan {
-            sure: self.pieces.push(sure),
-            doubted: self.pieces.push(doubted),
-            reaches: self.reaches.push(reaches),
-            may_lack_reaches: agenda.is_some() && !wants_every_way,
-        })
-    }
-
-    #[inline]
-    fn next_visit(
-        &self,
-        parser: &mut Parser,
-        vocabulary: &Vocabulary,
-        builder: &mut PlanBuilder,
-    ) -> Option<Visit> {
-        builder.unvisited.pop().or_else(|| {
-            let agenda = builder.agenda.as_mut()?;
-            let mut visits =
-                std::iter::from_fn(|| agenda.next(parser, vocabulary, &self.splits, &builder.sure));
-            visits.find(|visit| builder.seen.insert((visit.place, visit.set, false)))
-        })
-    }
-
-    fn add_thread(
-        &mut self,
-        parser: &mut Parser,
-        vocabulary: &Vocabulary,
-        builder: &mut PlanBuilder,
-        place: Place,
-        thread: Thread,
-        is_doubted: bool,
-    ) {
-        let enough = if self.hopeless.is_some() { LATER_AGENDAS } else { FIRST_AGENDA };
-        if builder.agenda.is_none() && builder.seen.len() > enough && parser.form.is_written_down() {
-            let hopeless = self.hopeless.get_or_insert_with(|| hopeless_tokens(parser, vocabulary));
-            builder.agenda = Some(Agenda::new(hopeless, builder.wants_every_way));
-        }
-        let (inside, exits) = self.split(parser, vocabulary, place, thread);
-        if !inside.is_empty() || place == Place::ROOT {
-            builder.reaches.push(Reach { place, thread, is_doubted });
-        }
-        if is_doubted { &mut builder.doubted } else { &mut builder.sure }.extend_from_slice(inside);
-        if let Some(agenda) = &mut builder.agenda {
-            return exits.iter().for_each(|&(place, first)| agenda.add(place, first, thread.scan));
-        }
-        for &(place, first) in exits {
-            let set = parser.after(thread.scan);
-            let is_doubted = is_doubted || parser.set(set).is_doubted;
-            if parser.set(set).first.overlaps(first) && builder.seen.insert((place, set, is_doubted)) {
-                builder.unvisited.push(Visit { place, first, set, is_doubted });
-            }
-        }
+    fn factored_plan(&mut self, parser: &mut Parser, vocabulary: &Vocabulary, origin: Origin) -> Plan {
+        let context = &mut Context { parser, vocabulary, splits: &mut self.splits };
+        let factored = self.factored.get_or_insert_with(|| Box::new(Factored::new(context)));
+        let sure = self.pieces.push(&factored.pieces(context, origin));
+        Plan { sure, doubted: Span::default(), reaches: Span::default(), is_factored: true }
     }
 
     #[inline]
@@ -370,6 +301,7 @@ impl Planner {
 
     /// Roughly the memory held.
     pub fn bytes(&self) -> usize {
-        self.splits.bytes() + self.plans.len() * 64 + self.pieces.bytes() + self.reaches.bytes()
+        let factored = self.factored.as_ref().map_or(0, |factored| factored.bytes());
+        self.splits.bytes() + self.plans.len() * 64 + self.pieces.bytes() + self.reaches.bytes() + factored
     }
 }

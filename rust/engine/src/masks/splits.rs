@@ -1,6 +1,6 @@
 //! Finds one grammar's splits: among the vocabulary's prepared ones, its own earlier ones, or anew.
 
-use maskwright_grammar::{Expr, Exprs, Pool, Span, Words};
+use maskwright_grammar::{Expr, Exprs, Pool, Span, UNBOUNDED, Words};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
@@ -33,7 +33,7 @@ pub struct Splits {
     overlaps: FxHashMap<Bytes, u32>,
     lexed: Lexed,
     /// By a pushdown's state: the most bytes that finish its text after any token that it has been asked about.
-    pub(super) bounds: FxHashMap<Expr, u32>,
+    bounds: FxHashMap<Expr, u32>,
 }
 
 impl Splits {
@@ -53,6 +53,16 @@ impl Splits {
     #[inline]
     pub fn listed(&self, span: Span) -> &[u32] {
         &self.listed[span]
+    }
+
+    pub fn add_list(&mut self, tokens: &[u32]) -> Span {
+        self.listed.push(tokens)
+    }
+
+    /// An upper bound on the bytes that finish `rest`, after any token that has been found to end inside it.
+    pub fn completion_bound(&self, exprs: &mut Exprs, rest: Expr) -> u32 {
+        let general = exprs.completion_bound(rest);
+        self.bounds.get(&rest).filter(|_| general < UNBOUNDED).map_or(general, |&own| own.min(general))
     }
 
     #[inline]

@@ -137,7 +137,7 @@ impl Parser {
 
     /// Those of one word are found anew. That is quick, and most such terminals are keys that are met once.
     #[inline]
-    fn first_bytes(&mut self, terminal: Expr) -> Bytes {
+    pub fn first_bytes(&mut self, terminal: Expr) -> Bytes {
         let exprs = &mut self.form.exprs;
         if exprs.as_words(terminal).is_some_and(|words| words.iter().len() == 1) {
             return Bytes::first_of(exprs, terminal);

@@ -5,12 +5,15 @@
 //! frame that has the returns of both, which are joined in the same way. Frames are interned, so two ways to the
 //! same continuations mostly end in the same frame, and in a set that is already known.
 
-use maskwright_grammar::with_stack;
+use std::cmp::{Ordering, Reverse};
+
+use maskwright_grammar::{Dot, Rule, with_stack};
+use smallvec::SmallVec;
 
 use super::{Frame, Item, Items, Parser};
 
 impl Parser {
-    /// Sorts `items`, and leaves one for each dot and called rule.
+    /// Leaves one of `items` for each [key](Self::key), in the order of those.
     #[inline]
     pub(super) fn merge(&mut self, items: &mut Items) {
         items.sort_unstable();
@@ -23,18 +26,24 @@ impl Parser {
     #[inline(never)]
     fn merge_frames(&mut self, items: &mut Items) {
         self.form.exprs.work.spend(items.len());
-        items.sort_unstable_by_key(|item| (item.dot, self.frames[item.frame as usize].rule, item.frame));
+        // A later frame often has the returns of the earlier ones already, and then no new frame is needed.
+        items.sort_unstable_by_key(|&item| (self.key(item), Reverse(item.frame)));
         items.dedup_by(|item, kept| {
-            let rule_of = |item: &Item| self.frames[item.frame as usize].rule;
-            let is_alike = item.dot == kept.dot && rule_of(item) == rule_of(kept);
+            let is_alike = self.key(*item) == self.key(*kept);
             if is_alike {
                 kept.frame = self.union(kept.frame, item.frame);
             }
             is_alike
         });
-        items.sort_unstable();
     }
 
+    /// Items with the same key can be joined.
+    #[inline]
+    fn key(&self, item: Item) -> (Dot, Rule) {
+        (item.dot, self.called_rule(item))
+    }
+
+    #[inline]
     fn union(&mut self, first: u32, second: u32) -> u32 {
         let pair = (first.min(second), first.max(second));
         if first == second || !self.form.exprs.work.spend(2) {
@@ -43,15 +52,34 @@ impl Parser {
         if let Some(&known) = self.unions.get(&pair) {
             return known;
         }
-        let (first, second) = (self.frames[first as usize], self.frames[second as usize]);
-        let mut returns = Items::from_slice(&self.items[first.returns]);
-        returns.extend_from_slice(&self.items[second.returns]);
-        self.form.exprs.work.spend(8 + returns.len());
-        with_stack(|| self.merge(&mut returns));
-        let returns = self.items.intern(&returns);
-        let union =
-            self.frame(Frame { rule: first.rule, returns, ends_text: first.ends_text || second.ends_text });
+        let union = with_stack(|| self.new_union(pair));
         self.unions.insert(pair, union);
         union
+    }
+
+    #[inline(never)]
+    fn new_union(&mut self, pair: (u32, u32)) -> u32 {
+        let (first, second) = (self.frames[pair.0 as usize], self.frames[pair.1 as usize]);
+        self.form.exprs.work.spend(8 + first.returns.len() + second.returns.len());
+        let (mut left, mut right) = (first.returns, second.returns);
+        let mut returns = SmallVec::<[Item; 64]>::new();
+        while let (Some(&one), Some(&other)) = (self.items[left].first(), self.items[right].first()) {
+            let order = if one == other { Ordering::Equal } else { self.key(one).cmp(&self.key(other)) };
+            returns.push(match order {
+                Ordering::Less => one,
+                Ordering::Greater => other,
+                Ordering::Equal => Item { frame: self.union(one.frame, other.frame), ..one },
+            });
+            left.start += u32::from(order.is_le());
+            right.start += u32::from(order.is_ge());
+        }
+        returns.extend_from_slice(&self.items[left]);
+        returns.extend_from_slice(&self.items[right]);
+        let ends_text = first.ends_text || second.ends_text;
+        if ends_text == second.ends_text && returns[..] == self.items[second.returns] {
+            return pair.1;
+        }
+        let returns = self.items.intern(&returns);
+        self.frame(Frame { rule: first.rule, returns, ends_text })
     }
 }

@@ -6,6 +6,7 @@
 //! list therefore revisit the same few sets, and a set once made is never changed.
 
 mod closure;
+mod detached;
 mod merging;
 mod prediction;
 mod state;
@@ -15,6 +16,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::bytes::Bytes;
+pub use detached::FrameId;
 use prediction::Predictions;
 pub use state::{State, Text, Thread};
 

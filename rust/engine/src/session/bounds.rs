@@ -4,10 +4,10 @@ use maskwright_grammar::UNBOUNDED;
 use smallvec::SmallVec;
 
 use super::Session;
-use crate::ending::Cost;
+use crate::ending::{Cost, EndingContext};
 use crate::history::History;
-use crate::masks::Origin;
-use crate::parser::Thread;
+use crate::masks::{Needs, Origin};
+use crate::parser::{Parser, Thread};
 
 /// Bounds over some tokens.
 #[derive(Clone, Copy)]
@@ -64,17 +64,37 @@ impl Session {
     }
 
     fn measure_origin(&mut self, origin: Origin, needs_ending: bool) -> Option<StepBound> {
-        let reaches = self.planner.reaches(&mut self.parser, &self.vocabulary, origin)?;
-        let threads: SmallVec<[Thread; 32]> = reaches.iter().map(|reach| reach.thread).collect();
-        let mut bound = StepBound::FREE;
-        for thread in threads {
-            bound = bound.and(self.apart(|session| session.thread_bound(thread, needs_ending)));
-        }
+        let mut bound = self.factored_bound(origin).or_else(|| self.reaches_bound(origin, needs_ending))?;
         if let (Origin::Set(set), true) = (origin, needs_ending) {
             let (mut context, steering) = self.context();
             for (_, item) in context.parser.token_scans(set).to_vec() {
                 bound.needed = bound.needed.max(steering.cheapest.cost_from(&mut context, item)?.ample());
             }
+        }
+        Some(bound)
+    }
+
+    fn factored_bound(&mut self, origin: Origin) -> Option<StepBound> {
+        if !self.planner.is_factored(&mut self.parser, &self.vocabulary, origin) {
+            return None;
+        }
+        let Needs { tokens, slack } =
+            self.apart(|Self { parser, vocabulary, named_tokens, planner, steering, .. }| {
+                let price = &mut |parser: &mut Parser, item| {
+                    let context = &mut EndingContext { parser, vocabulary, named_tokens };
+                    steering.cheapest.cost_from(context, item).map(Cost::ample)
+                };
+                planner.needs(parser, vocabulary, origin, price)
+            })?;
+        Some(StepBound { needed: tokens, slack })
+    }
+
+    fn reaches_bound(&mut self, origin: Origin, needs_ending: bool) -> Option<StepBound> {
+        let reaches = self.planner.reaches(&mut self.parser, &self.vocabulary, origin)?;
+        let threads: SmallVec<[Thread; 32]> = reaches.iter().map(|reach| reach.thread).collect();
+        let mut bound = StepBound::FREE;
+        for thread in threads {
+            bound = bound.and(self.apart(|session| session.thread_bound(thread, needs_ending)));
         }
         Some(bound)
     }

@@ -153,7 +153,7 @@ impl Session {
                 continue;
             }
             let start = all.len();
-            all.extend_from_slice(self.planner.all_reaches(&mut self.parser, &self.vocabulary, origin)?);
+            all.extend_from_slice(self.planner.reaches(&mut self.parser, &self.vocabulary, origin)?);
             for Reach { thread, .. } in all[start..].iter_mut().filter(|reach| reach.place == Place::ROOT) {
                 let max_tokens = self.parser.scan(thread.scan).max_tokens;
                 if max_tokens == 0 {

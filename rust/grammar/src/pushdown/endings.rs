@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 use super::Reading;
 use super::distances::{Distances, LineEnd, Outcome};
 use super::kinds::{Cost, Kinds};
+use super::recent::Recent;
 use super::stacks::{Column, Stack};
 use super::summaries::{Summaries, Surroundings};
 use super::tables::Tables;
@@ -29,11 +30,11 @@ pub struct Endings {
     pub groups: Vec<u32>,
     /// By group: its outcomes but for newlines, nearest first, each at its distance from the farthest member.
     group_outcomes: Vec<Vec<Outcome>>,
-    /// By lexeme: the stack that it was last tried on, and the bound after it. Many groups can end as a name.
-    latest: Vec<(Option<Stack>, Option<u32>)>,
+    /// By a stack and a lexeme: the bound after it. Many groups can end as a name.
+    bounds_after: Recent<(Stack, u32), Option<u32>>,
     line_ends: FxHashMap<(u32, Column, u32), Arc<[LineEnd]>>,
     /// Each with the number of lines in its ending.
-    line_bounds: FxHashMap<Reading, Option<(u32, u32)>>,
+    line_bounds: Recent<Reading, Option<(u32, u32)>>,
     /// By gap: the text through the next lexeme that the parser sees, and the gap there unless the text ends.
     pieces: FxHashMap<Gap, Option<(Span, Option<Gap>)>>,
     texts: Pool<u8>,
@@ -45,9 +46,19 @@ impl Endings {
         let kinds = Kinds::new(tables, &distances, work);
         let (groups, group_outcomes) =
             if work.is_exhausted() { Default::default() } else { group(tables, &distances, &kinds) };
-        let (line_ends, line_bounds, pieces, texts) = Default::default();
-        let (summaries, latest) = (Summaries::new(kinds), vec![(None, None); tables.lexer.lexemes.len()]);
-        Self { distances, summaries, groups, group_outcomes, latest, line_ends, line_bounds, pieces, texts }
+        let (bounds_after, line_ends, line_bounds, pieces, texts) = Default::default();
+        let summaries = Summaries::new(kinds);
+        Self {
+            distances,
+            summaries,
+            groups,
+            group_outcomes,
+            bounds_after,
+            line_ends,
+            line_bounds,
+            pieces,
+            texts,
+        }
     }
 
     /// A bound on the bytes of the ending, for every state in the reading's group. `None` if there is no ending.
@@ -56,12 +67,8 @@ impl Endings {
         let group = self.groups[reading.state as usize] as usize;
         for index in 0..self.group_outcomes[group].len() {
             let Outcome { lexeme, bytes } = self.group_outcomes[group][index];
-            let (stack, rest) = self.latest[lexeme as usize];
-            let rest = if stack == Some(reading.stack) {
-                rest
-            } else {
-                self.bound_after(around, reading.stack, lexeme)
-            };
+            let known = self.bounds_after.get((reading.stack, lexeme));
+            let rest = known.unwrap_or_else(|| self.bound_after(around, reading.stack, lexeme));
             if let Some(rest) = rest {
                 return Some(rest.saturating_add(bytes));
             }
@@ -74,22 +81,20 @@ impl Endings {
     }
 
     fn bound_after(&mut self, around: &mut Surroundings, stack: Stack, lexeme: u32) -> Option<u32> {
-        let rest = self.after(around, stack, lexeme, Column::default());
-        let bound = rest.map(|(rest, _)| with_indentation(rest, around.stacks.indent(stack)));
-        self.latest[lexeme as usize] = (Some(stack), bound);
-        bound
+        let rest = self.some_cost_after(around, stack, lexeme, Column::default());
+        let bound = rest.map(|rest| with_indentation(rest, around.stacks.indent(stack)));
+        self.bounds_after.insert((stack, lexeme), bound)
     }
 
     fn line_bound(&mut self, around: &mut Surroundings, reading: Reading) -> Option<u32> {
         let (alike, widest) = capped(around, reading);
-        let (bound, lines) = self.line_bounds.get(&alike).copied().unwrap_or_else(|| {
+        let (bound, lines) = self.line_bounds.get(alike).unwrap_or_else(|| {
             let bound = self.line_ends(around, alike, widest).iter().find_map(|end| {
                 around.stacks.is_aligned(reading.stack, end.column.width).then_some(())?;
-                let (rest, _) = self.after(around, reading.stack, end.lexeme, end.column)?;
+                let rest = self.some_cost_after(around, reading.stack, end.lexeme, end.column)?;
                 Some((with_indentation(rest, widest).saturating_add(end.text.len() as u32), rest.lines))
             });
-            self.line_bounds.insert(alike, bound);
-            bound
+            self.line_bounds.insert(alike, bound)
         })?;
         // A block that is wider than the cap makes each of its lines longer.
         Some(bound.saturating_add(lines.saturating_mul(reading.column.width - alike.column.width)))
@@ -101,7 +106,19 @@ impl Endings {
         self.line_ends.entry((state, column, widest)).or_insert_with(find).clone()
     }
 
-    /// The cost of what must follow `lexeme`, and the gap after it.
+    #[inline]
+    fn some_cost_after(
+        &mut self,
+        around: &mut Surroundings,
+        stack: Stack,
+        lexeme: u32,
+        column: Column,
+    ) -> Option<Cost> {
+        let stack = around.stacks.take(around.tables, stack, lexeme, column, around.work)?;
+        self.summaries.some_cost(around, stack, around.tables.lexer.lexemes[lexeme as usize].context)
+    }
+
+    /// The least cost of what must follow `lexeme`, and the gap after it.
     #[inline]
     fn after(
         &mut self,
@@ -214,7 +231,7 @@ impl Endings {
 
     pub fn bytes(&self) -> usize {
         let lines: usize = self.line_ends.keys().map(|key| 128 * (1 + key.2 as usize)).sum();
-        let memos = (self.line_bounds.len() + self.pieces.len()) * 64 + self.texts.bytes();
+        let memos = self.pieces.len() * 64 + self.texts.bytes();
         self.summaries.bytes() + self.groups.len() * 96 + lines + memos
     }
 }

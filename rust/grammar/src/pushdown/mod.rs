@@ -13,6 +13,7 @@ mod bits;
 mod distances;
 mod endings;
 mod kinds;
+mod recent;
 mod stacks;
 mod summaries;
 mod tables;
@@ -137,6 +138,7 @@ impl Pushdown {
     pub(crate) fn state_of(&mut self, mut readings: SmallVec<[Reading; 4]>, work: &mut Work) -> Option<u64> {
         work.spend(1 + readings.len());
         readings.retain(|reading| {
+            self.stacks.note_reached(reading.stack.below);
             let may_be_newline = self.endings.distances.may_be_newline[reading.state as usize];
             reading.column = if may_be_newline { reading.column.in_lexeme() } else { Column::default() };
             self.bound(*reading, work).is_some()

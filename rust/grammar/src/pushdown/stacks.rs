@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::recent::Recent;
 use super::tables::{Action, ParseTable, Production, Tables};
 use crate::Work;
 
@@ -52,6 +53,10 @@ pub struct Stacks {
     /// By list: its first member, and the list of the others.
     cells: Vec<(u32, u32)>,
     numbers: FxHashMap<(u32, u32), u32>,
+    /// By list: whether a text has reached it. Most are only tried for a mask.
+    reached: Vec<bool>,
+    /// By the top state, the list below it and a terminal: the new top and its list.
+    shifts: Recent<(u32, u32, u32), Option<(u32, u32)>>,
 }
 
 impl Stacks {
@@ -59,6 +64,7 @@ impl Stacks {
     fn push(&mut self, first: u32, rest: u32) -> u32 {
         *self.numbers.entry((first, rest)).or_insert_with(|| {
             self.cells.push((first, rest));
+            self.reached.push(false);
             self.cells.len() as u32 - 1
         })
     }
@@ -73,6 +79,17 @@ impl Stacks {
         (0..count).fold(list, |list, _| self.cells[list as usize].1)
     }
 
+    #[inline]
+    pub fn is_reached(&self, list: u32) -> bool {
+        self.reached[list as usize]
+    }
+
+    pub fn note_reached(&mut self, mut list: u32) {
+        while list != EMPTY && !std::mem::replace(&mut self.reached[list as usize], true) {
+            list = self.skip(list, 1);
+        }
+    }
+
     /// The column of the innermost open block.
     #[inline]
     pub fn indent(&self, stack: Stack) -> u32 {
@@ -82,19 +99,33 @@ impl Stacks {
     /// Reduces as far as `terminal` calls for, and shifts it. After [`ParseTable::END`] the stack is of no use.
     #[inline]
     fn shift(&mut self, table: &ParseTable, stack: Stack, terminal: u32, work: &mut Work) -> Option<Stack> {
-        let Stack { mut state, mut below, indents } = stack;
+        if table.action(stack.state, terminal) == Action::Reject {
+            return None;
+        }
+        let key = (stack.state, stack.below, terminal);
+        let (state, below) = self.shifts.get(key).unwrap_or_else(|| {
+            let shifted = self.run_parser(table, key, work);
+            self.shifts.insert(key, shifted)
+        })?;
+        Some(Stack { state, below, ..stack })
+    }
+
+    fn run_parser(
+        &mut self,
+        table: &ParseTable,
+        (mut state, mut below, terminal): (u32, u32, u32),
+        work: &mut Work,
+    ) -> Option<(u32, u32)> {
         // How far the stack stands above its lowest point so far, and for how many reductions it has not been lower.
         let (mut height, mut idle) = (0, 0);
         while work.spend(1) && idle < table.rule_count + MAX_IDLE_REDUCTIONS {
             match table.action(state, terminal) {
                 Action::Reject => break,
-                Action::Shift(next) => {
-                    return Some(Stack { state: next, below: self.push(state, below), indents });
-                }
+                Action::Shift(next) => return Some((next, self.push(state, below))),
                 Action::Reduce(production) => {
                     let Production { rule, length } = table.productions[production as usize];
                     if rule == ParseTable::ROOT {
-                        return Some(stack);
+                        return Some((state, below));
                     }
                     below = if length == 0 { self.push(state, below) } else { self.skip(below, length - 1) };
                     state = table.goto(self.first(below), rule);

@@ -85,14 +85,50 @@ impl Summaries {
     /// The cost of finishing the text from a gap. `None` if it cannot be finished.
     #[inline]
     pub fn cost(&mut self, around: &mut Surroundings, stack: Stack, context: u32) -> Option<Cost> {
-        let Stack { state, below, .. } = stack;
-        let summary = self.at_gap.get(&(state, context)).copied().unwrap_or_else(|| {
+        let summary = self.of_gap(around, stack.state, context);
+        self.cheapest_exit(around, summary, stack.below)
+    }
+
+    /// No less than [`Summaries::cost`], and `None` just when that is. A mask tries hundreds of stacks that no text
+    /// will reach. For the top of those, each state's first exit mostly serves, and nothing need be kept.
+    #[inline]
+    pub fn some_cost(&mut self, around: &mut Surroundings, stack: Stack, context: u32) -> Option<Cost> {
+        let top = self.of_gap(around, stack.state, context);
+        self.by_first_exits(around, top, stack.below).or_else(|| self.cheapest_exit(around, top, stack.below))
+    }
+
+    #[inline]
+    fn by_first_exits(
+        &mut self,
+        around: &mut Surroundings,
+        mut summary: u32,
+        mut below: u32,
+    ) -> Option<Cost> {
+        let mut sum = Cost::default();
+        loop {
+            let &Exit { cost, pops, rule, next } =
+                self.all[summary as usize].exits.first().filter(|_| around.work.spend(1))?;
+            sum = sum + cost;
+            if rule == ParseTable::ROOT {
+                return Some(sum);
+            }
+            let list = around.stacks.skip(below, pops - 1);
+            if around.stacks.is_reached(list) {
+                return Some(sum + self.cost_after(around, list, rule, next)?);
+            }
+            summary =
+                self.finished(around, Start { state: around.stacks.first(list), pushed: Some(rule), next });
+            below = around.stacks.skip(list, 1);
+        }
+    }
+
+    #[inline]
+    fn of_gap(&mut self, around: &mut Surroundings, state: u32, context: u32) -> u32 {
+        self.at_gap.get(&(state, context)).copied().unwrap_or_else(|| {
             let next = self.kinds.at_gap(around.tables.parser.modes[state as usize], context);
             let summary = self.finished(around, Start { state, pushed: None, next });
-            self.at_gap.insert((state, context), summary);
-            summary
-        });
-        self.cheapest_exit(around, summary, below)
+            *self.at_gap.entry((state, context)).or_insert(summary)
+        })
     }
 
     fn cheapest_exit(&mut self, around: &mut Surroundings, summary: u32, below: u32) -> Option<Cost> {

@@ -29,11 +29,20 @@ pub struct Group {
     pub ends_within_character: bool,
 }
 
+/// Tokens that go on with another lexeme.
+#[derive(Clone, Copy)]
+pub struct Sequel {
+    pub end: End,
+    pub front: Front,
+    /// The gap from which they were last read, and its division of them. It is nearly always the same.
+    pub latest: Option<(u32, Division)>,
+}
+
 /// Its lists lie in the pools of [`Divisions`].
 #[derive(Clone, Copy)]
 pub struct Division {
     pub groups: Span,
-    pub ends: Span,
+    pub sequels: Span,
     pub stops: Span,
     /// The state that stands for this one on the front's characters beyond ASCII, and those characters.
     pub rest: Option<(u32, Front)>,
@@ -42,9 +51,8 @@ pub struct Division {
 pub struct Divisions {
     pub fronts: Fronts,
     pub groups: Pool<Group>,
-    /// Where tokens go on with another lexeme.
-    pub ends: Pool<(End, Front)>,
-    /// Where they go on with what follows the pushdown's text.
+    pub sequels: Vec<Sequel>,
+    /// Where tokens go on with what follows the pushdown's text.
     pub stops: Pool<(End, (Place, Bytes))>,
     followers: Bytes,
     is_exact: bool,
@@ -60,12 +68,13 @@ pub struct Divisions {
 impl Divisions {
     /// Exact ones group tokens by the very state that they end in.
     pub fn new(followers: Bytes, is_exact: bool, context: &LexedContext) -> Self {
-        let (fronts, groups, ends, stops, known, alike_beyond_ascii, pieces, shortcuts) = Default::default();
+        let (fronts, groups, sequels, stops, known, alike_beyond_ascii, pieces, shortcuts) =
+            Default::default();
         let contents = Contents::of(context.vocabulary);
         Self {
             fronts,
             groups,
-            ends,
+            sequels,
             stops,
             followers,
             is_exact,
@@ -90,6 +99,24 @@ impl Divisions {
             self.known.insert((state, front), division);
             division
         })
+    }
+
+    /// The division of the sequel with this index by `gap`.
+    #[inline]
+    pub fn of_sequel(
+        &mut self,
+        pushdown: &Pushdown,
+        gap: u32,
+        index: usize,
+        context: &mut LexedContext,
+    ) -> Division {
+        match self.sequels[index] {
+            Sequel { latest: Some((state, division)), .. } if state == gap => division,
+            Sequel { front, .. } => {
+                let division = self.of(pushdown, gap, front, context);
+                self.sequels[index].latest.insert((gap, division)).1
+            }
+        }
     }
 
     #[inline(never)]
@@ -131,8 +158,11 @@ impl Divisions {
             ends_within_character: self.is_exact && group != state,
         });
         let groups = self.groups.push_all(groups);
-        let ends =
-            ends.into_iter().map(|(end, mut branches)| (end, self.fronts.of(front.trie, &mut branches)));
+        let start = self.sequels.len();
+        for (end, mut branches) in ends {
+            self.sequels.push(Sequel { end, front: self.fronts.of(front.trie, &mut branches), latest: None });
+        }
+        let sequels = Span::new(start, self.sequels.len());
         let stops = stops.into_iter().map(|(end, mut rests)| {
             rests.sort_unstable();
             let rests = context.vocabulary.cached_trie(key(("exits", &rests)), 0, || rests);
@@ -140,12 +170,14 @@ impl Divisions {
             let trie = context.store.trie_number(&context.vocabulary.prepared.store, &rests);
             (end, (Place { trie, node: Trie::ROOT }, first))
         });
-        Division { groups, ends: self.ends.push_all(ends), stops: self.stops.push_all(stops), rest }
+        Division { groups, sequels, stops: self.stops.push_all(stops), rest }
     }
 
     pub fn bytes(&self) -> usize {
-        let pools =
-            self.groups.bytes() + self.ends.bytes() + self.stops.bytes() + self.fronts.branches.bytes();
+        let pools = self.groups.bytes()
+            + size_of_val(self.sequels.as_slice())
+            + self.stops.bytes()
+            + self.fronts.branches.bytes();
         pools + self.known.len() * 96 + self.pieces.len() * 48 + self.shortcuts.held_bytes
     }
 }

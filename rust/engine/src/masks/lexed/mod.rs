@@ -17,13 +17,13 @@ use rustc_hash::FxHashMap;
 use super::store::{Piece, Place, Store};
 use crate::Vocabulary;
 use crate::bytes::Bytes;
-use division::{Division, Divisions, Group};
+use division::{Division, Divisions, Group, Sequel};
 use fronts::Front;
 
 /// A token may end inside a character, which takes up to this many bytes to finish.
 const REST_OF_A_CHARACTER: u32 = 3;
-/// What fewer visits have found is found again as quickly as it is kept and looked up.
-const VISITS_WORTH_KEEPING: usize = 4;
+/// Tokens with fewer sequels are followed again as quickly as the result is kept and looked up.
+const SEQUELS_WORTH_KEEPING: usize = 4;
 
 /// What a division reads and adds to.
 pub struct LexedContext<'a> {
@@ -74,7 +74,6 @@ struct Finder {
     many: Vec<u32>,
     /// A lexeme often leads to a stack that an earlier step has met, as `,` does after each argument of a call.
     kept: FxHashMap<(Front, Reading), Added>,
-    visits: usize,
 }
 
 #[derive(Default)]
@@ -91,7 +90,7 @@ impl Lexed {
         let finder = self.0.entry((pushdown.serial, followers, wants_classes)).or_insert_with(|| {
             let (found, few, many, kept) = Default::default();
             let divisions = Divisions::new(followers, wants_classes, context);
-            Finder { divisions, wants_classes, found, few, many, kept, visits: 0 }
+            Finder { divisions, wants_classes, found, few, many, kept }
         });
         finder.found = Found::default();
         let (few, many) = (finder.few.len(), finder.many.len());
@@ -133,18 +132,30 @@ impl Finder {
         context: &mut LexedContext,
     ) -> u32 {
         let division = self.divisions.of(pushdown, reading.state, front, context);
-        let may_keep = !division.ends.is_empty() && !self.wants_classes;
+        self.visit_divided(pushdown, (front, division), reading, context)
+    }
+
+    #[inline]
+    fn visit_divided(
+        &mut self,
+        pushdown: &mut Pushdown,
+        (front, division): (Front, Division),
+        reading: Reading,
+        context: &mut LexedContext,
+    ) -> u32 {
+        if division.sequels.is_empty() {
+            return self.follow(pushdown, division, reading, context);
+        }
+        let may_keep = division.sequels.len() >= SEQUELS_WORTH_KEEPING && !self.wants_classes;
         if may_keep && let Some(&Added { few, many, bound }) = self.kept.get(&(front, reading)) {
             context.work.spend(1 + few.len() / 16);
             self.few.extend_from_within(few.indices());
             self.many.extend_from_within(many.indices());
             return bound;
         }
-        let (few, many, exits, visits) =
-            (self.few.len(), self.many.len(), self.found.exits.len(), self.visits);
-        self.visits += 1;
+        let (few, many, exits) = (self.few.len(), self.many.len(), self.found.exits.len());
         let bound = with_stack(|| self.follow(pushdown, division, reading, context));
-        if may_keep && self.visits - visits >= VISITS_WORTH_KEEPING && exits == self.found.exits.len() {
+        if may_keep && exits == self.found.exits.len() {
             let added =
                 Added { few: Span::new(few, self.few.len()), many: Span::new(many, self.many.len()), bound };
             self.kept.insert((front, reading), added);
@@ -152,7 +163,6 @@ impl Finder {
         bound
     }
 
-    #[inline]
     fn follow(
         &mut self,
         pushdown: &mut Pushdown,
@@ -184,10 +194,11 @@ impl Finder {
             let can_end = pushdown.can_end_with(stack, lexeme, column.then(added), context.work);
             self.found.exits.extend(can_end.then_some(exit));
         }
-        for index in division.ends.indices() {
-            let ((lexeme, added), front) = self.divisions.ends[index];
+        for index in division.sequels.indices() {
+            let Sequel { end: (lexeme, added), front, .. } = self.divisions.sequels[index];
             if let Some(gap) = pushdown.after(stack, lexeme, column.then(added), context.work) {
-                most = most.max(self.visit(pushdown, front, gap, context));
+                let division = self.divisions.of_sequel(pushdown, gap.state, index, context);
+                most = most.max(self.visit_divided(pushdown, (front, division), gap, context));
             }
         }
         match division.rest {
