@@ -10,6 +10,7 @@ import lark.indenter
 import pytest
 
 import maskwright as mw
+from support.languages import mutated
 from support.lark_judge import LEXERS, Judge
 from support.texts import BYTES, allowed
 from support.walks import at_random, walk
@@ -111,13 +112,8 @@ def test_the_standard_library_and_its_mutations_agree_with_lark(python, module):
     assert grammar.matches(text)
     rng = random.Random(module)
     for _ in range(8):
-        at = rng.randrange(len(text))
-        mutated = (
-            text[:at]
-            + rng.choice(["", " ", "\n", '"', "#", "\\", ")", "\t"])
-            + text[at + rng.randint(0, 2) :]
-        )
-        assert grammar.matches(mutated) == judge.accepts(mutated), mutated
+        changed = mutated(text, rng)
+        assert grammar.matches(changed) == judge.accepts(changed), changed
 
 
 def test_python_that_a_budget_cuts_short_parses(python):

@@ -6,11 +6,13 @@ import os
 import random
 import runpy
 import sqlite3
+import string
 from pathlib import Path
 
 import pytest
 
 import maskwright as mw
+from support.languages import Walker, mutated, vocabulary_from
 from support.lark_judge import Judge
 from support.texts import BYTES, allowed
 from support.walks import at_random, walk
@@ -20,11 +22,15 @@ SCALE = float(os.environ.get("ORACLE_SCALE", "1"))
 LEXED = ["python", "go", "sql", "c", "invariants", "hcl", "lark"]
 
 
+def read_case(shared, name):
+    cases = map(json.loads, (shared / "languages.jsonl").read_text(encoding="utf-8").splitlines())
+    return next(case for case in cases if case["id"] == name)
+
+
 @pytest.fixture(scope="module", params=LEXED)
 def language(request, shared):
     """A case, its grammar, and Lark's parser for it."""
-    cases = map(json.loads, (shared / "languages.jsonl").read_text(encoding="utf-8").splitlines())
-    case = next(case for case in cases if case["id"] == request.param)
+    case = read_case(shared, request.param)
     lexer = case["options"]["lexer"]
     return case, mw.Grammar.lark(case["grammar"], lexer=lexer), Judge(case["grammar"], lexer)
 
@@ -34,33 +40,18 @@ def test_texts_and_their_mutations_agree_with_lark(language):
     assert [*map(grammar.matches, case["accept"] + case["reject"])] == [True] + [False] * len(case["reject"])
     rng, text = random.Random(0), case["accept"][0]
     for _ in range(int(20 * SCALE)):
-        at, other = rng.randrange(len(text)), rng.randrange(len(text))
-        mutated = text[:at] + text[other : other + rng.randint(0, 3)] + text[at + rng.randint(0, 3) :]
-        assert grammar.matches(mutated) == judge.accepts(mutated), mutated
+        changed = mutated(text, rng)
+        assert grammar.matches(changed) == judge.accepts(changed), changed
 
 
-def test_walks_from_real_text_parse_in_lark(language):
-    """Words of the text itself are tokens, so that a walk writes keywords and crosses terminals."""
+def test_walks_parse_in_lark(language):
+    """benches/lark_agreement.py takes a thousand."""
     case, grammar, judge = language
     rng, text = random.Random(0), case["accept"][0]
-    words = {text[at : at + rng.randint(2, 6)].encode() for at in rng.sample(range(len(text)), 150)}
-    tokens = [bytes([byte]) for byte in range(256)] + sorted(words)
-    vocabulary = mw.Vocabulary([*tokens, None], eos=len(tokens))
-
-    def choose(options):
-        is_word = options[-1] > 255 and rng.random() < 0.6
-        plain = options[options > 255] if is_word else options[options < 128]
-        return rng.choice(plain if len(plain) and rng.random() < 0.98 else options)
-
-    for _ in range(int(4 * SCALE)):
-        prefix = text[: rng.choice([0, rng.randrange(len(text))])]
-        with pytest.raises(mw.BudgetError) as refusal:
-            mw.Matcher(grammar, vocabulary, prefix=prefix, max_tokens=0)
-        budget = (refusal.value.needed or 1) + rng.randint(0, 25)
-        matcher = mw.Matcher(grammar, vocabulary, prefix=prefix, max_tokens=budget)
-        written = walk(matcher, vocabulary, choose)
-        assert len(written) <= budget
-        assert judge.accepts(prefix + vocabulary.decode(written)), prefix + vocabulary.decode(written)
+    walker = Walker(grammar, vocabulary_from(text, rng), rng)
+    for number in range(int(4 * SCALE)):
+        written = walker.finish(text[: rng.randrange(len(text))] if number % 2 else "", 25)
+        assert judge.accepts(written), written
 
 
 def some_words(*words):
@@ -101,13 +92,28 @@ def test_a_model_runs_both_examples(smollm2, smollm2_tokenizer):
     assert isinstance(ast.parse(python["write"](model, "adds two numbers", 24)).body[0], ast.FunctionDef)
 
 
-def test_an_ambiguous_grammar_takes_a_real_vocabulary(shared, llama3, llama3_encoding):
-    cases = map(json.loads, (shared / "languages.jsonl").read_text(encoding="utf-8").splitlines())
-    case = next(case for case in cases if case["id"] == "lua")
-    matcher = mw.Matcher(mw.Grammar.lark(case["grammar"]), llama3, max_tokens=4096)
-    sample = random.Random(0).sample(range(40_000), 150)
-    for token in llama3_encoding.encode(case["accept"][0])[:12]:
-        mask = set(allowed(matcher, llama3))
+@pytest.mark.parametrize("name", ["lua", "javascript", "sqlite-select", "smiles"])
+def test_masks_without_a_lexer_agree_with_single_tokens(name, shared, llama3, llama3_encoding):
+    case = read_case(shared, name)
+    matcher = mw.Matcher(getattr(mw.Grammar, case["kind"])(case["grammar"]), llama3, max_tokens=4096)
+    rng = random.Random(0)
+    # These are the tokens that cross the most terminals.
+    signs = [
+        token for token in range(128_000) if not llama3[token][-1:].isalnum() and llama3[token].isascii()
+    ]
+    for token in llama3_encoding.encode(case["accept"][0])[:60]:
+        mask, sample = set(allowed(matcher, llama3)), rng.sample(signs, 60) + rng.sample(range(128_000), 20)
         assert [other for other in sample if (other in mask) != bool(matcher.validate([other]))] == []
         assert token in mask
         assert matcher.accept(token)
+
+
+def test_a_palindrome_takes_every_token_of_its_letters(llama3, llama3_encoding):
+    letters = string.ascii_lowercase
+    grammar = mw.Grammar.gbnf("root ::= " + " | ".join(f'"{c}" root "{c}"' for c in letters) + ' | ""')
+    expected = {token for token in range(128_000) if llama3[token].isalpha() and llama3[token].islower()}
+    matcher = mw.Matcher(grammar, llama3, max_tokens=4096)
+    for token in llama3_encoding.encode("neveroddorevenneveroddoreven"):
+        assert set(allowed(matcher, llama3)) - set(llama3.eos) == expected
+        assert matcher.accept(token)
+    assert matcher.can_end
