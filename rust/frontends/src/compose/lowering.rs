@@ -9,10 +9,11 @@ use maskwright_grammar::{Builder, Expr, LimitExceeded, Symbol, TokenSet, UNBOUND
 
 use super::row::Row;
 use super::{Part, capture, least_fixed_point, substring, warnings};
-use crate::Error;
 use crate::grammar_source::check_size;
+use crate::json_schema::{self, Spelling, Style, Whitespace};
 use crate::rules::{Term, TermId, Terms};
 use crate::source::check_nesting;
+use crate::{Error, GrammarSource};
 
 struct Lowering<'a> {
     parts: &'a [Part],
@@ -25,7 +26,9 @@ struct Lowering<'a> {
 pub fn lower(parts: &[Part], builder: &mut Builder) -> Result<Symbol, Error> {
     let is_spliced = spliced_parts(parts);
     check_depth(parts, &is_spliced, builder)?;
-    let symbols: Vec<_> = parts.iter().map(|part| leaf(part, builder)).collect::<Result<_, _>>()?;
+    let mut style = LastStyle::default();
+    let symbols: Vec<_> =
+        parts.iter().map(|part| leaf(part, &mut style, builder)).collect::<Result<_, _>>()?;
     warnings::check(parts, &symbols, builder)?;
     let holds_capture = least_fixed_point(parts, |_, part| match part {
         Part::Capture { .. } => 0,
@@ -38,13 +41,38 @@ pub fn lower(parts: &[Part], builder: &mut Builder) -> Result<Symbol, Error> {
     Ok(lowering.symbols.last().copied().flatten().unwrap_or(Symbol::Terminal(Expr::EMPTY)))
 }
 
+/// The tools of a list have one spelling, and making its style takes longer than reading a small schema.
+#[derive(Default)]
+struct LastStyle<'a>(Option<(StyleSource<'a>, Style)>);
+
+type StyleSource<'a> = (Option<&'a Spelling>, &'a [String], Whitespace);
+
+impl<'a> LastStyle<'a> {
+    fn lower(&mut self, source: &'a GrammarSource, builder: &mut Builder) -> Result<Symbol, Error> {
+        let GrammarSource::SpeltSchema { text, options, spelling, excludes } = source else {
+            return source.lower(builder);
+        };
+        let wanted = (spelling.as_deref(), &excludes[..], options.whitespace);
+        let style = match self.0.take() {
+            Some((last, style)) if last == wanted => style,
+            _ => Style::new(wanted.0.cloned(), excludes, options.whitespace, None, builder)?,
+        };
+        self.0 = Some((wanted, style.clone()));
+        json_schema::lower_in(style, text, options, builder)
+    }
+}
+
 /// The symbol of a part that holds no other, unless it is plain text.
-fn leaf(part: &Part, builder: &mut Builder) -> Result<Option<Symbol>, Error> {
+fn leaf<'a>(
+    part: &'a Part,
+    style: &mut LastStyle<'a>,
+    builder: &mut Builder,
+) -> Result<Option<Symbol>, Error> {
     if let Part::Literal(text) | Part::Marker(text) | Part::Substring(text) = part {
         check_size(text, builder.limits)?;
     }
     let symbol = match part {
-        Part::Notation(grammar_source) => grammar_source.lower(builder)?,
+        Part::Notation(grammar_source) => style.lower(grammar_source, builder)?,
         Part::Marker(text) => match Row::marker(text, builder) {
             row if row.control_tokens().next().is_some() => row.symbol(builder),
             _ => return Ok(None),
