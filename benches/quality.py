@@ -41,6 +41,8 @@ OPTIONS = {
     "relaxed, needed": {"key_order": "relaxed", "escapes": "needed"},
     "any order": {"key_order": "any"},
     "any order, needed": {"key_order": "any", "escapes": "needed"},
+    "relaxed, open objects": {"key_order": "relaxed", "extra_keys": True},
+    "relaxed, spaced": {"key_order": "relaxed", "whitespace": "spaced"},
 }
 AFTER_DRAFT = "relaxed"
 REPAIR = "That does not fit what was asked for. Write it again, as JSON only."
@@ -82,7 +84,8 @@ class Engines:
         self.columns |= {name: functools.partial(self.maskwright, **given) for name, given in OPTIONS.items()}
 
     def maskwright(self, task, **options):
-        grammar = mw.Grammar.json_schema(task.python_type or task.schema, extra_keys=False, **options)
+        options = {"extra_keys": False, "bounded": True} | options
+        grammar = mw.Grammar.json_schema(task.python_type or task.schema, **options)
         matcher = mw.Matcher(grammar, self.vocabulary)
         return matcher.fill_mask, matcher.accept
 
