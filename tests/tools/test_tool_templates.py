@@ -233,6 +233,9 @@ RAW = "{{ v if v is string else v | tojson }}"
         members("<{{ k }}>" + RAW + "</{{ k }}>"),
         members("<set>{{ k }}<to>{{ v | tojson }}</set>"),
         members("<set:{{ k }}>" + RAW + "</set>{{ ';' if not loop.last }}"),
+        members("[SET]{{ k }}[TO]" + RAW + "[/SET]"),
+        members("<set:{{ k }}>{{ '<![' + v + ']>' if v is string else v | tojson }}</set>"),
+        "<run><{{ c.name }}>{{ c.arguments | tojson }}</{{ c.name }}></run>",
     ],
 )
 def test_a_template_that_nobody_has_seen(call):
@@ -253,7 +256,7 @@ def test_a_template_that_nobody_has_seen(call):
     [
         ("{{ messages[0].content }}", "writes no tool calls"),
         ("{% for %}", "error in line 1"),
-        (made_up("{{ c.arguments | tojson }} to {{ c.name }}"), "no tool calls|name, and then"),
+        (made_up("{{ c.arguments | tojson }} to {{ c.name }}"), "name, and then"),
         (made_up(members("{{ k }}: {{ v }}\n")), "neither JSON"),
         # These two look right on a simple call.
         (made_up(members("<set:{{ k }}>{{ v | e if v is string else v | tojson }}</set>")), "misreads"),

@@ -22,7 +22,7 @@ class ToolFormat(Syntax):
     below. The spelling of a control token stands for that token in a vocabulary that has it.
 
     Args:
-        call: One call, with `{name}` once or more and then `{arguments}`, and perhaps an `{id}`.
+        call: One call, with `{name}` and then `{arguments}`, and perhaps an `{id}`. The name may recur.
         begin: What comes before the first call.
         separator: What comes between two calls. With none, a reply has at most one call.
         end: What comes after the last call.

@@ -157,7 +157,7 @@ def _blaming(subject: str) -> Iterator[None]:
 
 
 def _calls(syntax: Syntax, arguments: dict[str, Grammar], is_one_call: bool) -> Grammar:
-    """Only the core of a call, from its name to its arguments, is written out for each tool."""
+    """Only the core of a call, which holds its name and its arguments, is written out for each tool."""
     speller = _Speller(syntax)
     cores_by_frame: dict[tuple[str, str, bool], list[str]] = {}
     for spelling in syntax.call:
@@ -169,9 +169,12 @@ def _calls(syntax: Syntax, arguments: dict[str, Grammar], is_one_call: bool) -> 
     written: dict[tuple[str, ...], Grammar] = {}
     spellings = []
     for (before, after, has_id), cores in cores_by_frame.items():
-        if (key := tuple(cores)) not in written:
+        tail, after = (after, "") if "{name}" in after else ("", after)
+        if (key := (*cores, tail)) not in written:
             head_of = speller.heads(cores)
-            written[key] = select(_joined([*head_of(name), each]) for name, each in arguments.items())
+            written[key] = select(
+                _joined([*head_of(name), each, *speller.tail(tail, name)]) for name, each in arguments.items()
+            )
         no_id = [] if has_id else [capture("", ID, append=True)]
         spellings.append(_joined([speller.spell(before), written[key], speller.spell(after), *no_id]))
 
@@ -198,9 +201,12 @@ class _Speller:
         shared = select(map(self.spell, middles))
         return lambda name: [capture(name, NAME, append=True), shared]
 
-    def spell(self, text: str, name: str = "") -> Grammar:
-        # Where the name stands several times, the first is captured.
-        names = [capture(name, NAME, append=True)]
+    def tail(self, text: str, name: str) -> list[Grammar]:
+        return [self.spell(text, name, is_first=False)] if text else []
+
+    def spell(self, text: str, name: str = "", *, is_first: bool = True) -> Grammar:
+        """Of all the names in a call, the first is captured."""
+        names = [capture(name, NAME, append=True)] if is_first else []
 
         def filled(piece: str) -> Grammar:
             if piece == "{name}":

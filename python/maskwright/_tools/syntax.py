@@ -73,8 +73,8 @@ def _several(given: Any) -> tuple[str, ...]:
 
 def _check_holes(spelling: str, field: str, holes: list[str]) -> None:
     found = re.findall(r"\{(?:name|arguments|text)\}", spelling)
-    while found[:2] == ["{name}", "{name}"]:
-        del found[0]
+    if found[:1] == ["{name}"]:  # It may be repeated anywhere.
+        found[1:] = [hole for hole in found[1:] if hole != "{name}"]
     if found != holes or spelling.count("{id}") > (field == "call"):
         raise GrammarError(
             f"{field} must have {' and then '.join(holes) or 'no holes'}, but it is {spelling!r}"

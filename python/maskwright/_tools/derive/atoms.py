@@ -5,7 +5,9 @@ from collections.abc import Iterable
 
 from ..syntax import TAG
 
-_ATOM = re.compile(rf"{TAG.pattern}|\{{(?:name|id|key|arguments)\}}|\w+|.", re.DOTALL)
+_ATOM = re.compile(
+    rf"{TAG.pattern}|\[/[A-Z_]+\]|</?\{{name\}}>|\{{(?:name|id|key|arguments)\}}|\w+|.", re.DOTALL
+)
 
 
 def atoms(text: str) -> list[str]:

@@ -63,25 +63,35 @@ def _tagged(turn: Turn) -> dict[str, Any] | None:
     join = between(text, VALUE, OTHER_KEY).replace(KEY, "{key}")
     trail = text.partition(OTHER_VALUE)[2].replace(OTHER_KEY, "{key}")
     middle = between(text, KEY, VALUE)
-    # Some write a string as JSON does, like any other value.
-    is_json = (
-        middle.endswith('"') and join.startswith('"') and f'"{_NUMBER}' not in _call(turn, {KEY: _NUMBER})
-    )
-    if is_json:
-        middle, join, trail = middle[:-1], join[1:], trail[1:]
+    quote, unquote = _around_strings(turn, middle, join)
+    middle, join, trail = middle.removesuffix(quote), join.removeprefix(unquote), trail.removeprefix(unquote)
     ending = common_prefix(join, trail)
     before_key = common_suffix(lead, join.removeprefix(ending))
     closer = ending.strip()
-    if not TAG.search(closer.replace("{key}", KEY)):
+    if not closer:
         return None
 
     padding = "\n" if middle.endswith("\n") and ending.startswith("\n") else ""
     fields = {"before_key": before_key.lstrip(), **_by_kind(turn, middle, closer.replace("{key}", KEY))}
     fields |= {"after_value": closer, "separator": join.removeprefix(ending).removesuffix(before_key).strip()}
+    fields = {name: value for name, value in (fields | {"padding": padding}).items() if value}
+    if quote:
+        return fields | {"quotes": () if quote == '"' else ((quote, unquote),)}
+    # A template may quote only the strings that need it.
     quoted = between(_call(turn, {KEY: _NEEDS_QUOTES}), KEY + middle, ending.replace("{key}", KEY))
     quote, found, unquote = quoted.partition(_NEEDS_QUOTES)
-    fields |= {"padding": padding, "quotes": found and quote and (("", ""), (quote, unquote))}
-    return {name: value for name, value in fields.items() if value} | ({"quotes": ()} if is_json else {})
+    return fields | ({"quotes": (("", ""), (quote, unquote))} if found and quote else {})
+
+
+def _around_strings(turn: Turn, middle: str, join: str) -> tuple[str, str]:
+    """What stands around every string and around no number. `middle` and `join` are before and after one."""
+    text = _call(turn, {KEY: _NUMBER, OTHER_KEY: OTHER_VALUE})
+    if middle.endswith('"') and join.startswith('"') and f'"{_NUMBER}' not in text:
+        return '"', '"'
+    before, after = between(text, KEY, str(_NUMBER)), between(text, str(_NUMBER), OTHER_KEY)
+    quote, unquote = middle.removeprefix(before), join.removesuffix(after.replace(KEY, "{key}"))
+    is_quoted = quote.strip() and unquote.strip() and quote != middle and unquote != join
+    return (quote, unquote) if is_quoted else ("", "")
 
 
 def _by_kind(turn: Turn, string_middle: str, closer: str) -> dict[str, Any]:

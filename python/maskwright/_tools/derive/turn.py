@@ -54,7 +54,7 @@ class Turn:
     def _writes_call(self, content: str | None) -> bool:
         reply = self.template.reply(ONE_CALL, content) or ""
         # A template that prints the content unseen writes "None" for none.
-        return VALUE in reply.partition(NAME)[2] and "None" not in atoms(reply.partition(VALUE)[0])
+        return NAME in reply and VALUE in reply and "None" not in atoms(reply.partition(VALUE)[0])
 
     def _rendered_markers(self, thinking: list[tuple[str, str, str]]) -> tuple[str, str]:
         """Each entry is a rendering with a thought, one without, and the word that follows in both."""
