@@ -2,12 +2,14 @@
 
 Sends the same schemas and tool sets to the same server under each engine, and counts how the requests end.
 The judge is `jsonschema`. An answer that is not valid is "cut off" if its finish reason is `length`.
+Each request's outcome, and the server's log, are left in the temporary folder.
 """
 
 import argparse
 import collections
 import json
 import lzma
+import re
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +18,7 @@ from pathlib import Path
 import jsonschema
 import openai
 import referencing
+import referencing.exceptions
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 from support import live_server
@@ -24,7 +27,7 @@ OPTIONS = {
     "sglang": "--tool-call-parser qwen --context-length 2048 --max-total-tokens 16384",
     "vllm": "--enable-auto-tool-choice --tool-call-parser hermes --max-model-len 2048",
 }
-OUTCOMES = ("refused", "failed", "invalid", "cut off", "valid", "valid, steered")
+OUTCOMES = ("refused", "failed", "invalid", "cut off", "valid", "valid, at the limit")
 QUESTION = [{"role": "user", "content": "Give a short example, as JSON."}]
 
 
@@ -64,24 +67,27 @@ def is_valid(text, schema):
     try:
         # An empty registry, so that no reference is fetched.
         return validator(schema, registry=referencing.Registry()).is_valid(json.loads(text or ""))
-    except ValueError:
+    except (ValueError, re.error, referencing.exceptions.Unresolvable):
         return False
 
 
 def outcome(client, request, judge, max_tokens):
+    """One of `OUTCOMES`, and what the server said."""
     try:
         completion = client.chat.completions.create(
             model=live_server.MODEL, temperature=0, max_tokens=max_tokens, **request
         )
     except openai.APIStatusError as error:
-        return "refused" if error.status_code == 400 else "failed"
+        return "refused" if error.status_code == 400 else "failed", error.message
     (choice,) = completion.choices
+    at_limit = choice.finish_reason == "length"
     if judge(choice.message):
-        return "valid, steered" if choice.finish_reason == "length" else "valid"
-    return "cut off" if choice.finish_reason == "length" else "invalid"
+        return "valid, at the limit" if at_limit else "valid", choice.message.to_dict()
+    return "cut off" if at_limit else "invalid", choice.message.to_dict()
 
 
-def run(engine, groups, max_tokens, log):
+def run(engine, groups, max_tokens):
+    log = Path(tempfile.gettempdir()) / f"{live_server.NAME}-{engine}.log"
     options = OPTIONS[live_server.NAME].split()
     if engine == "maskwright" and live_server.NAME == "sglang":
         options += ["--grammar-backend", "maskwright"]
@@ -93,7 +99,9 @@ def run(engine, groups, max_tokens, log):
                 for name, requests in groups.items()
             }
             for name, futures in pending.items():
-                counts = collections.Counter(future.result() for future in futures)
+                results = [future.result() for future in futures]
+                log.with_name(f"{log.stem}-{name}.json").write_text(json.dumps(results, indent=1))
+                counts = collections.Counter(kind for kind, _ in results)
                 cells = [f"{len(futures)} {name}", engine, *(str(counts[each]) for each in OUTCOMES)]
                 print("|", " | ".join(cells), "|", flush=True)
 
@@ -103,7 +111,7 @@ def main():
     parser.add_argument("schemas", type=Path, help="maskbench.jsonl.xz: a schema in each line's `grammar`")
     parser.add_argument("tasks", type=Path, help="tool-tasks.jsonl.xz: `messages` and `tools` in each line")
     parser.add_argument("--counts", type=int, nargs=2, default=[100, 50], metavar=("SCHEMAS", "TASKS"))
-    parser.add_argument("--max-tokens", type=int, default=64)
+    parser.add_argument("--max-tokens", type=int, default=128)
     parser.add_argument(
         "--engines", nargs="+", choices=["maskwright", "default"], default=["maskwright", "default"]
     )
@@ -114,8 +122,7 @@ def main():
     }
     print("|", " | ".join(["requests", "engine", *OUTCOMES]), "|")
     for engine in arguments.engines:
-        log = Path(tempfile.gettempdir()) / f"{live_server.NAME}-{engine}.log"
-        run(engine, groups, arguments.max_tokens, log)
+        run(engine, groups, arguments.max_tokens)
 
 
 if __name__ == "__main__":

@@ -11,9 +11,12 @@ import openai
 import pydantic
 import pytest
 
+import maskwright as mw
 from support import live_server
 from support.tasks import TASKS
 
+pytestmark = pytest.mark.parametrize("server", ["plain", "drafts"], indirect=True)
+only_sglang = pytest.mark.skipif(live_server.NAME != "sglang", reason="only SGLang has this")
 only_vllm = pytest.mark.skipif(live_server.NAME != "vllm", reason="only vLLM has this")
 
 ADA = "Ada is 36 years old. Give her name and her age as JSON."
@@ -86,7 +89,33 @@ def test_structural_tag(server):
 
 def test_parse_helper(server):
     completion = server.client.chat.completions.parse(**server.arguments(ADA, response_format=Person))
-    assert completion.choices[0].message.parsed == Person(name="Ada", age=36)
+    message = completion.choices[0].message
+    assert message.parsed == Person(name="Ada", age=36)
+    assert (" " not in message.content) == server.has_drafts, "only that profile asks for compact whitespace"
+
+
+def test_parse_helper_of_the_responses_route(server):
+    response = server.client.responses.parse(
+        model=live_server.MODEL,
+        input=ADA,
+        text_format=Person,
+        temperature=0,
+        max_output_tokens=48,
+        extra_body={"chat_template_kwargs": {"enable_thinking": False}},
+    )
+    assert response.output_parsed == Person(name="Ada", age=36)
+
+
+def test_a_request_without_max_tokens(server):
+    choice = server.ask("Count.", max_tokens=openai.NOT_GIVEN, **server.constraint("regex", "[0-9]{2}"))
+    assert (choice.message.content.isdigit(), choice.finish_reason) == (True, "stop")
+
+
+@pytest.mark.filterwarnings("ignore::maskwright.BudgetWarning")
+def test_from_openai_takes_a_steered_answer_without_resuming(server):
+    grammar = mw.Grammar.regex("[a-z ]{30,}[.]")
+    result = server.model(max_resumes=0).generate("Once upon a", grammar, max_tokens=12)
+    assert re.fullmatch("[a-z ]{30,}[.]", result.text)
 
 
 def test_streaming_several_choices(server):
@@ -127,6 +156,22 @@ def test_parse_helper_for_tools(server):
     (choice,) = server.client.chat.completions.parse(**arguments).choices
     assert isinstance(choice.message.tool_calls[0].function.parsed_arguments, Weather)
     assert choice.finish_reason == "tool_calls"
+
+
+def test_a_streamed_call_that_is_steered_says_so(server):
+    options = {"tools": [tool(Story, strict=True)], "tool_choice": "required", "max_tokens": 44}
+    choices = [each for chunk in server.create(STORY, stream=True, **options) for each in chunk.choices]
+    calls = [call for choice in choices for call in choice.delta.tool_calls or () if call.index == 0]
+    Story.model_validate_json("".join(call.function.arguments or "" for call in calls))
+    assert choices[-1].finish_reason == "length"
+
+
+@only_sglang
+def test_the_free_text_of_a_turn_in_ebnf_is_not_steered(server):
+    params = {"ebnf": 'root ::= [^<]* ("<" [0-9]{50})?', "ebnf_full_assistant": True, "max_new_tokens": 5}
+    body = {"text": "Hi", "sampling_params": params | {"temperature": 0, "logit_bias": {"2": 100}}}
+    reply = server.client.post(f"{server.url}/generate", body=body, cast_to=object)
+    assert reply["meta_info"]["finish_reason"]["type"] == "stop"
 
 
 def test_free_text_is_cut_off_as_usual(server):
@@ -203,6 +248,21 @@ def test_the_grammar_wins_over_min_tokens(server, sampling):
     assert server.ask("Count.", **options, **sampling).message.content == "7"
 
 
+@pytest.mark.parametrize(
+    "extra",
+    [{"ignore_eos": True}, {"allowed_token_ids": [100]}, {"stop_token_ids": [100]}, {"logprobs": True}],
+    ids=lambda extra: next(iter(extra)),
+)
+def test_other_options_give_a_valid_answer_or_an_error(server, extra):
+    options = server.constraint("regex", "12")
+    options["extra"] |= extra
+    try:
+        assert server.ask("Count.", max_tokens=5, **options).message.content == "12"
+    except openai.APIStatusError:
+        assert "allowed_token_ids" in extra
+    assert_still_serves(server)
+
+
 def test_sixteen_schemas_at_once_among_bad_ones_with_preemption(server):
     def schema(index):
         properties = {f"story{index}": {"type": "string", "minLength": 90}, "n": {"const": index}}
@@ -212,6 +272,7 @@ def test_sixteen_schemas_at_once_among_bad_ones_with_preemption(server):
         formatted({"$ref": "#/nowhere"}),
         server.constraint("regex", "(a"),
         server.constraint("grammar", "root ::= b"),
+        formatted({"type": "integer", "minimum": 2, "maximum": 1}),
     ]
     before = preemptions(server)
     with ThreadPoolExecutor(32) as pool:
@@ -221,7 +282,7 @@ def test_sixteen_schemas_at_once_among_bad_ones_with_preemption(server):
         refused = [pool.submit(server.ask, STORY, **options) for options in bad]
         for index, future in enumerate(good):
             jsonschema.validate(json.loads(future.result().message.content), schema(index))
-        assert [type(future.exception()) for future in refused] == [openai.BadRequestError] * 3
+        assert [type(future.exception()) for future in refused] == [openai.BadRequestError] * len(bad)
     assert preemptions(server) > before
 
 

@@ -58,7 +58,7 @@ OWN_ENVIRONMENT = {
 }
 COMMANDS = {
     "sglang": "sglang serve --device cpu --attention-backend torch_native --sampling-backend pytorch "
-    "--max-running-requests 32 --skip-server-warmup --model-path",
+    "--max-running-requests 32 --skip-server-warmup --sleep-on-idle --model-path",
     "vllm": "vllm serve --worker-cls cpu_shim.Worker --enforce-eager --max-num-seqs 32 "
     '--compilation-config {"custom_ops":["none"]} --kernel-config {"enable_jit_warmup":false} '
     "--kv-cache-memory-bytes 800000000 --model",

@@ -1,6 +1,7 @@
 """The grammar back end, and each request's grammar object."""
 
 import dataclasses
+import logging
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -24,6 +25,8 @@ from ..settings import Settings, explain, variable
 
 _ANY_JSON = "$$ANY$$"
 
+_logger = logging.getLogger("sglang.maskwright")
+
 
 def create(tokenizer: Any, width: int, eos: Iterable[int] | None) -> Any:
     serving, settings = get_serving(), Settings.from_environment()
@@ -36,6 +39,7 @@ def create(tokenizer: Any, width: int, eos: Iterable[int] | None) -> Any:
     if serving.constrained_json_disable_any_whitespace:
         settings = dataclasses.replace(settings, whitespace="spaced")
     backend = Backend(read_vocabulary(tokenizer, width, eos), settings)
+    _logger.info("maskwright serves structured outputs, with %s", settings)
     if not serving.reasoning_parser:
         return backend
 
@@ -98,6 +102,13 @@ class Backend(_MaskHandling, BaseGrammarBackend):  # type: ignore[misc]
 
     def dispatch_fallback(self, key_type: str, key_string: str) -> Any:
         return InvalidGrammarObject(f"maskwright cannot enforce {key_type}")
+
+    def _init_value_dispatch(self, key: tuple[str, str], require_reasoning: bool) -> Any:
+        grammar = super()._init_value_dispatch(key, require_reasoning)
+        # Such a grammar is one that SGLang has made of a whole turn, as it makes a structural tag.
+        if key[0] == "full_assistant_ebnf" and isinstance(grammar, RequestGrammar):
+            grammar.request = Request(dataclasses.replace(grammar.request.constraint, has_free_text=True))
+        return grammar
 
     def _start(self, kind: Kind, source: str) -> Any:
         try:

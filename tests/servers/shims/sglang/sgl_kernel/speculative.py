@@ -81,7 +81,7 @@ def _teach_tree_attention():
         if not batch.forward_mode.is_target_verify():
             return original(self, q, k, v, layer, batch, save_kv_cache)
         pool, size = self.token_to_kv_pool, batch.spec_info.draft_token_num
-        pool.set_kv_buffer(layer, KVWriteLoc(batch.out_cache_loc, None), k, v)
+        pool.set_kv_buffer(layer, KVWriteLoc(batch.out_cache_loc), k, v)
         queries = q.reshape(-1, size, layer.tp_q_head_num, layer.qk_head_dim).transpose(1, 2)
         trees, out = batch.spec_info.custom_mask.view(-1, size, size).bool(), []
         for i, (row, length) in enumerate(
