@@ -1,14 +1,17 @@
 """What maskwright costs inside its hosts.
 
-    python benches/hosts.py [steps] [share] [load]
+    python benches/hosts.py [PART ...]
 
-steps  the processors' time for one step, after 100 and after 10,000 tokens
-share  the constraint's share of SmolLM2-135M's time for a token, beside XGrammar's and llama.cpp's own
-load   the time and the peak memory to load 128k tokens, beyond the tokenizer itself (Linux only)
+steps            the processors' time for one step, after 100 and after 10,000 tokens
+in_transformers  the constraint's share of SmolLM2-135M's time for a token, beside XGrammar's
+in_batch         the same for 32 rows
+in_llama_cpp     the same in llama-cpp-python, beside llama.cpp's own grammar sampler
+load             the time and the peak memory to load 128k tokens, beyond the tokenizer itself (Linux only)
 """
 
 import argparse
 import concurrent.futures
+import itertools
 import json
 import multiprocessing
 import re
@@ -69,6 +72,11 @@ def load_llama():
     return Llama(str(assets.smollm2_gguf()), n_threads=1, n_threads_batch=1, verbose=False)
 
 
+def new_grammar():
+    """Each round pays for the masks that are worked out on first use."""
+    return mw.Grammar.json_schema(CITIES)
+
+
 def xgrammar_processor(tokenizer):
     compiler = xgrammar.GrammarCompiler(xgrammar.TokenizerInfo.from_huggingface(tokenizer))
     return xgrammar.contrib.hf.LogitsProcessor(compiler.compile_json_schema(CITIES))
@@ -106,59 +114,69 @@ def steps():
         print(f"{name:34}{early:12.1f}{late:15.1f}")
 
 
-def share():
-    print(f"{'mean for a token':34}{'constraint, µs':>16}{'model, ms':>11}{'added':>8}")
-    for name, constraint, model in [*share_in_transformers(), *share_in_llama_cpp()]:
-        print(f"{name:34}{1e6 * constraint:16.0f}{1e3 * model:11.1f}{constraint / model:8.2%}")
+def share(name, constraint, model):
+    print(f"{name:34}{1e6 * constraint:10.0f} µs a step, {constraint / model:7.2%} of {1e3 * model:.1f} ms")
 
 
-def share_in_transformers():
+def mean_step(rounds):
+    """The rounds write the same text, so each step's median over them leaves out the machine's hiccups."""
+    return np.median(rounds, axis=0).mean()
+
+
+def in_transformers(rows=1, new_tokens=NEW_TOKENS):
     """The time inside the processor, and the rest of the time from one of its calls to the next."""
     tokenizer = load_tokenizer()
     folder = assets.hub_folder(assets.SMOLLM2, weights=True)
     model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype="float32")
     inputs = tokenizer.apply_chat_template(MESSAGES, add_generation_prompt=True, return_tensors="pt")
-    for name, make in [
-        (
-            "maskwright",
-            lambda: mw.transformers.LogitsProcessor(mw.Grammar.json_schema(CITIES), tokenizer, model),
-        ),
-        ("XGrammar", lambda: xgrammar_processor(tokenizer)),
-    ]:
-        inside, between = [], []
-        for _ in range(ROUNDS):
-            timed, ends = Timed(make()), []
+    # A batch is sampled, so that its rows differ.
+    options = {"max_new_tokens": new_tokens, "num_return_sequences": rows, "do_sample": rows > 1}
+    makers = {
+        "maskwright": lambda: mw.transformers.LogitsProcessor(new_grammar(), tokenizer, model),
+        "XGrammar": lambda: xgrammar_processor(tokenizer),
+    }
+    inside, between = {name: [] for name in makers}, []
+    for _, (name, make) in itertools.product(range(ROUNDS), makers.items()):
+        timed, ends = Timed(make()), []
 
-            def processor(input_ids, scores, timed=timed, ends=ends):
-                masked = timed(input_ids, scores)
-                ends.append(time.perf_counter())
-                return masked
+        def processor(input_ids, scores, timed=timed, ends=ends):
+            masked = timed(input_ids, scores)
+            ends.append(time.perf_counter())
+            return masked
 
-            model.generate(**inputs, logits_processor=[processor], max_new_tokens=NEW_TOKENS)
-            inside += timed.seconds
-            between += (np.diff(ends) - timed.seconds[1:]).tolist()
-        yield f"{name}, transformers", statistics.mean(inside), statistics.median(between)
+        torch.manual_seed(0)
+        model.generate(**inputs, logits_processor=[processor], **options)
+        inside[name].append(timed.seconds)
+        between += (np.diff(ends) - timed.seconds[1:]).tolist()
+    for name, rounds in inside.items():
+        share(f"{name}, {rows} row(s)", mean_step(rounds), statistics.median(between))
 
 
-def share_in_llama_cpp():
+def in_batch():
+    in_transformers(rows=32, new_tokens=32)
+
+
+def in_llama_cpp():
     """How much longer sampling takes than without a constraint, and an unconstrained token's time."""
-    llm, grammar = load_llama(), mw.Grammar.json_schema(CITIES)
+    llm = load_llama()
     llm.sample, llm.eval = Timed(llm.sample), Timed(llm.eval)
-
-    def sampling_time(**options):
-        llm.sample.seconds.clear()
-        for _ in range(ROUNDS):
-            llm.create_chat_completion(MESSAGES, max_tokens=NEW_TOKENS, temperature=0, **options)
-        return statistics.mean(llm.sample.seconds)
-
-    plain = sampling_time()
-    token = plain + statistics.median(llm.eval.seconds)
-    for name, options in [
-        ("maskwright LogitsProcessor", {"logits_processor": [mw.llama_cpp.LogitsProcessor(grammar, llm)]}),
-        ("maskwright Sampler", {"grammar": mw.llama_cpp.Sampler(grammar, llm)}),
-        ("llama.cpp's grammar sampler", {"grammar": LlamaGrammar.from_json_schema(json.dumps(CITIES))}),
-    ]:
-        yield name, sampling_time(**options) - plain, token
+    makers = {
+        "plain": dict,
+        "maskwright LogitsProcessor": lambda: {
+            "logits_processor": [mw.llama_cpp.LogitsProcessor(new_grammar(), llm)]
+        },
+        "maskwright Sampler": lambda: {"grammar": mw.llama_cpp.Sampler(new_grammar(), llm)},
+        "llama.cpp's grammar sampler": lambda: {"grammar": LlamaGrammar.from_json_schema(json.dumps(CITIES))},
+    }
+    sampling = {name: [] for name in makers}
+    for _, (name, make) in itertools.product(range(ROUNDS), makers.items()):
+        llm.reset()
+        llm.create_chat_completion(MESSAGES, max_tokens=NEW_TOKENS, temperature=0, **make())
+        sampling[name].append(llm.sample.seconds)
+        llm.sample.seconds = []
+    plain = mean_step(sampling.pop("plain"))
+    for name, rounds in sampling.items():
+        share(name, mean_step(rounds) - plain, plain + statistics.median(llm.eval.seconds))
 
 
 def load():
@@ -209,7 +227,7 @@ def peak_mebibytes():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (steps, share, load)}
+    parts = {part.__name__: part for part in (steps, in_transformers, in_batch, in_llama_cpp, load)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )

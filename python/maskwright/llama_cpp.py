@@ -22,7 +22,34 @@ from ._vocabularies.vocabulary import Vocabulary
 __all__ = ["LogitsProcessor", "Sampler"]
 
 
-class LogitsProcessor(llama_guard.Hook):
+class _Constraint(llama_guard.Hook):
+    """What the two routes share. Where it can, either masks as native code in llama.cpp's sampler chain."""
+
+    def __init__(self, llm: Llama, vocabulary: Vocabulary, start: Matcher) -> None:
+        self._llm = llm
+        self._start = start
+        # The last call's text, up to the token that was sampled last.
+        self._follower = Follower(start)
+        self._link: LlamaSampler | None = None
+        self._has_warned = False
+        llama_guard.install(llm, vocabulary)
+
+    @property
+    def steered(self) -> bool:
+        """Whether `max_tokens` narrowed the model's choices in the last call."""
+        return self._follower.matcher.steered
+
+    def _commit(self, token: int) -> None:
+        if self._link is None:
+            self._follower.extend((token,))
+        elif self._link.has_lifted_bans and not self._has_warned:
+            self._has_warned = True
+            warn_of_bans()
+        if not self._follower.is_open:
+            _check(self._follower)
+
+
+class LogitsProcessor(_Constraint):
     """Keeps what `llm` writes within a grammar: pass it in `logits_processor=[...]`.
 
     One processor serves any number of calls. It refuses `logit_bias` and `draft_model`, which work with
@@ -31,24 +58,20 @@ class LogitsProcessor(llama_guard.Hook):
 
     def __init__(self, grammar: Grammar, llm: Llama, *, max_tokens: int | None = None) -> None:
         vocabulary = Vocabulary.from_llama_cpp(llm)
-        self._llm = llm
-        self._refuse_draft_model()
+        _refuse_draft_model(llm)
         self._rows = Rows([grammar], vocabulary, max_tokens)
         self._masker = Masker(vocabulary)
         self._only_eos = eos_mask(vocabulary)
-        self._follower: Follower | None = None
-        self._token = -1
         self._is_first_step = False
-        llama_guard.install(llm, vocabulary)
+        self._prompt_length = 0
+        # How many of the follower's tokens the host has shown as input. The one sampled last is not yet.
+        self._shown = 0
+        super().__init__(llm, vocabulary, self._rows.start_of(0, 1))
 
     def __call__(self, input_ids: NDArray[np.intc], scores: NDArray[np.single]) -> NDArray[np.single]:
         try:
-            self._refuse_draft_model()
-            rows = self._rows.follow(np.asarray(input_ids, np.intc)[None], may_rewind=not self._is_first_step)
-            self._is_first_step = False
-            self._follower = rows[0]
-            _check(self._follower)
-            self._masker.apply(rows, scores)
+            self._follow(input_ids)
+            self._masker.apply([self._follower], scores)
         except BaseException:
             # Called from a model that has no guard, the error is swallowed. Generation must still end.
             apply_over_bans(scores, self._only_eos)
@@ -59,34 +82,39 @@ class LogitsProcessor(llama_guard.Hook):
         # llama-cpp-python loops over its `logits_processor`, and swallows the error if it is no list.
         return iter([self])
 
-    @property
-    def steered(self) -> bool:
-        """Whether `max_tokens` narrowed the model's choices in the last call."""
-        if self._follower is None:
-            return False
-        ended = self._follower.fork()
-        ended.extend((self._token,))
-        return ended.matcher.steered
-
     def reset(self) -> None:
         """Forgets the last call. A prompt that extends its tokens would otherwise continue its text."""
         self._rows.reset()
-
-    def _begin(self) -> None:
         self._is_first_step = True
 
-    def _commit(self, token: int) -> None:
-        # The row will take the token itself when the next step shows it.
-        self._token = token
-        if self._follower and self._follower.is_open and not self._follower.matcher.validate((token,)):
-            raise _overruled(token)
+    def _begin(self, *, is_last: bool) -> LlamaSampler | None:
+        self._is_first_step = True
+        is_native = is_last and type(self).__call__ is LogitsProcessor.__call__
+        self._link = LlamaSampler(self._follower) if is_native else None
+        return self._link
 
-    def _refuse_draft_model(self) -> None:
-        if self._llm.draft_model is not None:
-            raise llama_guard.needs_sampler("draft_model", "it would be shown unverified tokens")
+    def _prepare(self) -> None:
+        if self._link is None:
+            return
+        length = len(self._follower)
+        # A caller may evaluate tokens of their own between two samples.
+        if self._is_first_step or self._llm.n_tokens != self._prompt_length + length:
+            self._follow(self._llm._input_ids)
+            self._link.follower = self._follower
+        else:
+            self._shown = length
+
+    def _follow(self, input_ids: NDArray[np.intc]) -> None:
+        _refuse_draft_model(self._llm)
+        self._follower.rollback(len(self._follower) - self._shown)
+        (self._follower,) = self._rows.follow(np.asarray(input_ids)[None], may_rewind=not self._is_first_step)
+        self._is_first_step = False
+        self._shown = len(self._follower)
+        self._prompt_length = len(input_ids) - self._shown
+        _check(self._follower)
 
 
-class Sampler(llama_guard.Hook):
+class Sampler(_Constraint):
     """Keeps what `llm` writes within a grammar: pass it as `grammar=...`.
 
     It joins llama.cpp's sampler chain as native code, and is told each token that is committed, so it
@@ -96,28 +124,20 @@ class Sampler(llama_guard.Hook):
 
     def __init__(self, grammar: Grammar, llm: Llama, *, max_tokens: int | None = None) -> None:
         vocabulary = Vocabulary.from_llama_cpp(llm)
-        self._llm = llm
-        self._start = Matcher(grammar, vocabulary, max_tokens=max_tokens)
-        self._latest = Follower(self._start)
-        self._link = LlamaSampler(self._latest)
-        self._has_warned = False
-        llama_guard.install(llm, vocabulary)
+        super().__init__(llm, vocabulary, Matcher(grammar, vocabulary, max_tokens=max_tokens))
 
-    @property
-    def steered(self) -> bool:
-        """Whether `max_tokens` narrowed the model's choices in the last call."""
-        return self._latest.matcher.steered
-
-    def _begin(self) -> LlamaSampler:
-        self._latest = Follower(self._start)
-        self._link = LlamaSampler(self._latest)
+    def _begin(self, *, is_last: bool) -> LlamaSampler:
+        self._follower = Follower(self._start)
+        self._link = LlamaSampler(self._follower)
         return self._link
 
-    def _commit(self, token: int) -> None:
-        _check(self._latest)
-        if self._link.has_lifted_bans and not self._has_warned:
-            self._has_warned = True
-            warn_of_bans()
+    def _prepare(self) -> None:
+        """Its link hears of every token."""
+
+
+def _refuse_draft_model(llm: Llama) -> None:
+    if llm.draft_model is not None:
+        raise llama_guard.needs_sampler("draft_model", "it would be shown unverified tokens")
 
 
 def _check(follower: Follower) -> None:

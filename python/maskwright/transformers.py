@@ -8,13 +8,14 @@ from ._extras import importing
 with importing("maskwright.transformers", extra="transformers"):
     import torch
     import transformers
+    from torch.utils.dlpack import to_dlpack
 
 from ._errors import VocabularyError
 from ._grammars.grammar import Grammar
 from ._hosts import continuous_batching
 from ._hosts.masker import Masker
 from ._hosts.rows import Rows
-from ._native import Matcher
+from ._native import Matcher, copy_masked
 from ._vocabularies.vocabulary import Vocabulary
 
 __all__ = ["LogitsProcessor"]
@@ -62,9 +63,14 @@ class LogitsProcessor(transformers.LogitsProcessor, continuous_batching.Joiner):
         return self._vocabulary
 
     def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> Any:
+        # A copy is masked, since the caller keeps `scores`: as `output_logits`, and between prompt lookups.
+        rows = None
+        if self._width and _is_plain(input_ids) and _is_plain(scores):
+            rows, masked = self._rows.step(to_dlpack(input_ids)), torch.empty_like(scores)
+            if rows and copy_masked(rows, self._width, to_dlpack(scores), to_dlpack(masked)):
+                return masked
         self._check_shapes(input_ids, scores)
-        rows = self._rows.follow(input_ids.to("cpu", torch.int64).numpy())
-        # The caller keeps `scores`: as `output_logits`, and from one prompt lookup to the next.
+        rows = rows or self._rows.follow(input_ids.cpu().numpy())
         masked = scores.clone()
         self._masker.apply(rows, masked)
         return masked
@@ -95,7 +101,7 @@ class LogitsProcessor(transformers.LogitsProcessor, continuous_batching.Joiner):
         self.reset()
         if isinstance(prompts, torch.Tensor):
             # Such a call returns its prompts too, which `complete` must know.
-            prompts = prompts.reshape(-1, prompts.shape[-1]).to("cpu", torch.int64).numpy()
+            prompts = prompts.reshape(-1, prompts.shape[-1]).cpu().numpy()
             self._rows.follow(prompts)
         starts = {f"req_{index}": self._rows.start_of(index, len(prompts)) for index in range(len(prompts))}
         # The further sequences of a prompt are named as in "req_0__child#1".
@@ -123,3 +129,8 @@ class LogitsProcessor(transformers.LogitsProcessor, continuous_batching.Joiner):
                 "must share the main model's tokenizer; to move on to another model, call reset()"
             )
         self._width = scores.shape[1]
+
+
+def _is_plain(tensor: torch.Tensor) -> bool:
+    """Whether its memory may be read directly."""
+    return type(tensor) is torch.Tensor and tensor.is_cpu and not tensor.requires_grad

@@ -49,6 +49,10 @@ def constrain(request, llm):
     return options
 
 
+def unchanged(input_ids, scores):
+    return scores
+
+
 def processor_for(pattern, llm):
     return mw.llama_cpp.LogitsProcessor(mw.Grammar.regex(pattern), llm)
 
@@ -154,12 +158,38 @@ def test_error_in_the_processor_ends_generation_and_reaches_the_caller(error, st
         if len(steps) == 3:
             raise error
 
-    options = {"logits_processor": [processor_for(CODE, llm)]}
+    options = {"logits_processor": [processor_for(CODE, llm), unchanged]}
     monkeypatch.setattr(masker, "apply_over_bans", fail_at_third_step)
     with pytest.raises(type(error)):
         list(llm(PROMPT, stream=stream, **options))
     assert len(steps) == 3
     assert re.fullmatch(CODE, complete(llm, **options))
+
+
+def test_a_processor_that_is_not_last_or_is_overridden_writes_the_same(llm):
+    class Counting(mw.llama_cpp.LogitsProcessor):
+        steps = 0
+
+        def __call__(self, input_ids, scores):
+            self.steps += 1
+            return super().__call__(input_ids, scores)
+
+    processor, counting = processor_for("[0-9]{4}", llm), Counting(mw.Grammar.regex("[0-9]{4}"), llm)
+    text = complete(llm, logits_processor=[processor])
+    assert complete(llm, logits_processor=[processor, unchanged]) == text
+    assert complete(llm, logits_processor=[counting]) == text
+    assert counting.steps == 5
+    assert (
+        complete(llm, logits_processor=[processor], grammar=mw.llama_cpp.Sampler(mw.Grammar.regex("7+"), llm))
+        == "7777"
+    )
+
+
+def test_tokens_that_the_caller_evaluates_are_followed(llm):
+    steps = llm.generate(llm.tokenize(b"Code:"), temp=0, logits_processor=[processor_for("7abc[0-9]", llm)])
+    assert llm.detokenize([next(steps)]) == b"7"
+    llm.eval(llm.tokenize(b"7abc"))
+    assert llm.detokenize([llm.sample()]).isdigit()
 
 
 def test_a_limit_in_the_sampler_reaches_the_caller(llm):
@@ -174,7 +204,7 @@ def test_both_routes_sample_the_same_text(pattern, llm):
     sampler, options = mw.llama_cpp.Sampler(mw.Grammar.regex(pattern), llm), {"temperature": 1.5, "seed": 3}
     text = complete(llm, grammar=sampler, **options)
     assert re.fullmatch(pattern, text)
-    assert text == complete(llm, logits_processor=[processor_for(pattern, llm)], **options)
+    assert text == complete(llm, logits_processor=[processor_for(pattern, llm), unchanged], **options)
 
 
 def test_error_in_an_earlier_processor_reaches_the_caller(llm):

@@ -302,3 +302,24 @@ def test_each_row_follows_from_its_tokens_alone(torch):
         ids = torch.cat([ids, torch.multinomial(allowed + 0.05, 1)], dim=1)[torch.randint(4, (4,))]
         if torch.rand(()) < 0.15:
             ids = ids[:, : torch.randint(2, ids.shape[1], ())]
+
+
+@pytest.mark.parametrize("spare_columns", [0, 1500])
+@pytest.mark.parametrize("layout", ["packed", "sliced", "strided", "float64", "int32 ids"])
+def test_every_layout_gives_the_scores_that_a_matcher_gives(layout, spare_columns, smollm2_tokenizer, torch):
+    vocabulary = mw.Vocabulary.from_transformers(smollm2_tokenizer)
+    grammars = [mw.Grammar.regex(pattern) for pattern in ("[^e]{40}", "[0-9]", "[a-m ]{40}")]
+    processor = mw.transformers.LogitsProcessor(grammars, vocabulary)
+    matchers, mask = [mw.Matcher(each, vocabulary) for each in grammars], mw.new_mask(3, vocabulary)
+    ids, width = torch.tensor([[100], [101], [102]]), len(vocabulary) + spare_columns
+    for _ in range(4):
+        memory = torch.randn(3, 2 * width, dtype=torch.float64 if layout == "float64" else torch.float32)
+        scores = {"sliced": memory[:, 1 : width + 1], "strided": memory[:, ::2]}.get(layout)
+        scores = memory[:, :width].contiguous() if scores is None else scores
+        raw, expected = scores.clone(), scores.clone()
+        mw.fill_masks(matchers, mask)
+        mw.apply_mask(expected, mask)
+        assert torch.equal(processor(ids.int() if layout == "int32 ids" else ids, scores), expected)
+        assert torch.equal(scores, raw)
+        mw.accept_tokens(matchers, expected.argmax(1).tolist())
+        ids = torch.cat([ids, expected.argmax(1, keepdim=True)], 1)

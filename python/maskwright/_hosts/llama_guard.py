@@ -34,8 +34,12 @@ class Hook(abc.ABC):
     _llm: Any
 
     @abc.abstractmethod
-    def _begin(self) -> LlamaSampler | None:
-        """Hears that a call has started. Returns its link for the chain, unless it is a logits processor."""
+    def _begin(self, *, is_last: bool) -> LlamaSampler | None:
+        """Hears that a call has started. The last constraint may return a link, to run in its place."""
+
+    @abc.abstractmethod
+    def _prepare(self) -> None:
+        """Hears that a token is about to be sampled."""
 
     @abc.abstractmethod
     def _commit(self, token: int) -> None:
@@ -107,22 +111,29 @@ class _GuardedChain:
         self._hooks = _hooks([*processors, grammar])
         if any(hook._llm is not llm for hook in self._hooks):
             raise VocabularyError("this constraint was made for another Llama object")
-        # The chain holds only their addresses, so they are kept here.
-        self._links = list(filter(None, [hook._begin() for hook in self._hooks]))
+        # A link drops candidates, so no other constraint or processor can follow it.
+        last = grammar if isinstance(grammar, Hook) else processors[-1] if processors else None
+        links = [hook._begin(is_last=hook is last) for hook in self._hooks]
+        # The chain holds only its address, so it is kept here.
+        self._link = links[-1] if links else None
+        if self._link and last is not grammar:
+            processors.pop()
         self._runner = _ProcessorRunner(llm, processors)
 
         rest = type(llm)._init_sampler(llm, grammar=None if isinstance(grammar, Hook) else grammar, **options)
         self._chain = type(rest)()
         if processors:
             self._chain.add_custom(self._runner.run)
-        for link in self._links:
-            table = ctypes.cast(link.table, ctypes.POINTER(llama_cpp.llama_sampler_i))
-            self._add(llama_cpp.llama_sampler_init(table, id(link)))
+        if self._link:
+            table = ctypes.cast(self._link.table, ctypes.POINTER(llama_cpp.llama_sampler_i))
+            self._add(llama_cpp.llama_sampler_init(table, id(self._link)))
         self._add(rest.sampler)
         rest.sampler = None
 
     def sample(self, *arguments: Any, **options: Any) -> int:
         self._runner.error = None
+        for hook in self._hooks:
+            hook._prepare()
         token: int = self._chain.sample(*arguments, **options)
         if self._runner.error is not None:
             raise self._runner.error

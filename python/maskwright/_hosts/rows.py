@@ -7,10 +7,11 @@ rewinds them (drafts), pads them, and starts on a new prompt without a word.
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from .._grammars.grammar import Grammar
-from .._native import Follower, Matcher, shared_length
+from .._native import Follower, Matcher, extend_rows, shared_length
 from .._vocabularies.vocabulary import Vocabulary
 
 
@@ -27,22 +28,22 @@ class Rows:
         self._followers: list[Follower] = []
         self._prompt_length = 0
         self._prompts: set[tuple[int, ...]] = set()
-        # The last call's ids as raw memory, which compares at the speed of `memcmp`.
-        self._ids = b""
+        # Each row's prompt as raw memory, which compares at the speed of `memcmp`.
+        self._row_prompts = b""
+
+    def step(self, ids: object) -> list[Follower] | None:
+        """Takes the usual step, if each row of this DLPack capsule kept its place and has one more token."""
+        return self._followers if extend_rows(self._followers, self._row_prompts, ids) else None
 
     def follow(self, ids: NDArray[Any], *, may_rewind: bool = True) -> list[Follower]:
         """Moves on to the host's next call. Ids that no decoding step can have led to are a new prompt.
 
         Without `may_rewind`, so is anything but more text of the same, unfinished rows.
         """
-        followers = self._followers
-        if may_rewind and ids.shape[1] and len(ids) == len(followers) and ids[:, :-1].tobytes() == self._ids:
-            # The usual step: each row stayed in its place, and has one more token.
-            for follower, token in zip(followers, ids[:, -1:].tolist(), strict=True):
-                follower.extend(token)
-        else:
+        ids = ids.astype(np.int64, order="C")
+        if not (may_rewind and self.step(ids.__dlpack__())):
             self._followers = self._continue(ids, may_rewind) or self._start(ids)
-        self._ids = ids.tobytes()
+            self._row_prompts = ids[:, : self._prompt_length].tobytes()
         return self._followers
 
     def start_of(self, index: int, row_count: int) -> Matcher:

@@ -100,13 +100,16 @@ fn lift_bans<T: Logit + Default>(span: &mut [T], stride: isize, mask: &[u32], fo
         .map(|token| token * step)
         .take_while(|&offset| offset < length)
         .map(|offset| if stride > 0 { offset } else { length - 1 - offset });
-    // A ban is `-inf` or the lowest finite value, whose bits are one less in every float type.
-    let is_banned = |logit: T| forbidden.into().wrapping_sub(logit.into()) <= 1;
-    let all_banned = places.clone().all(|place| is_banned(span[place]));
+    let all_banned = places.clone().all(|place| is_ban(span[place], forbidden));
     if all_banned {
         places.for_each(|place| span[place] = T::default());
     }
     all_banned
+}
+
+/// A ban is `-inf` or the lowest finite value, whose bits are one less in every float type.
+pub fn is_ban<T: Logit>(logit: T, negative_infinity: T) -> bool {
+    negative_infinity.into().wrapping_sub(logit.into()) <= 1
 }
 
 pub fn allowed_tokens(mask: &[u32]) -> impl Iterator<Item = usize> + Clone {

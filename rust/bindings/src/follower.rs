@@ -98,6 +98,16 @@ impl Follower {
 }
 
 impl Follower {
+    pub fn tokens(&self) -> &[i64] {
+        &self.tokens
+    }
+
+    /// Whether the matcher's mask is the right one for the next token. After EOS, padding does not change it.
+    pub fn has_mask(&self, py: Python<'_>) -> PyResult<bool> {
+        Ok(self.is_in_step()
+            || (self.error.is_none() && Matcher::hold(self.matcher.bind(py))?.inner.finished()))
+    }
+
     pub fn push(&mut self, py: Python<'_>, token: i64) -> PyResult<bool> {
         self.replace(py, self.tokens.len(), &[token])
     }

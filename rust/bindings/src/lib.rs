@@ -13,6 +13,7 @@ mod apply;
 mod batch;
 mod buffer;
 mod captures;
+mod dlpack;
 mod errors;
 mod follower;
 mod gil;
@@ -23,6 +24,7 @@ mod llama;
 mod matcher;
 mod signals;
 mod source;
+mod step;
 mod vocabulary;
 
 // Matchers and the hooks around `fork` rely on the GIL, so a free-threaded Python must turn it on.
@@ -48,6 +50,8 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(batch::fill_draft_masks, module)?)?;
     module.add_function(wrap_pyfunction!(batch::fill_masks, module)?)?;
     module.add_function(wrap_pyfunction!(follower::shared_length, module)?)?;
+    module.add_function(wrap_pyfunction!(step::copy_masked, module)?)?;
+    module.add_function(wrap_pyfunction!(step::extend_rows, module)?)?;
     gil::register_hooks(module)?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))
 }

@@ -12,7 +12,7 @@ use maskwright::logits::{FLOAT32_NEG_INFINITY, apply_strided};
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
-use crate::apply::allowed_tokens;
+use crate::apply::{allowed_tokens, is_ban};
 use crate::follower::Follower;
 
 /// `llama_token_data`: an id, the bits of a logit, and a probability.
@@ -49,6 +49,7 @@ static TABLE: Table = Table { name: 0, accept, apply, rest: [0; 29] };
 /// One call's text, as a link in llama.cpp's sampler chain. Its `id` is the chain's context pointer.
 #[pyclass(module = "maskwright._native")]
 pub struct LlamaSampler {
+    #[pyo3(get, set)]
     follower: Py<Follower>,
     mask: Vec<u32>,
     /// Whether earlier samplers had banned every token that the grammar allowed, at some step.
@@ -77,7 +78,7 @@ impl LlamaSampler {
         if candidates.len() != size || candidates.last().is_none_or(|last| last[ID] as usize != size - 1) {
             return Err(PyValueError::new_err("llama.cpp did not offer the whole vocabulary in order"));
         }
-        let is_banned = |candidate: &Candidate| f32::from_bits(candidate[LOGIT]) <= f32::MIN;
+        let is_banned = |candidate: &Candidate| is_ban(candidate[LOGIT], FLOAT32_NEG_INFINITY);
         // Touch the smaller part. Dropping candidates also spares the rest of the chain their sorting.
         if 2 * self.mask.iter().map(|word| word.count_ones() as usize).sum::<usize>() > size {
             let logits = &mut candidates.as_flattened_mut()[LOGIT..];
