@@ -108,6 +108,12 @@ pub trait RuleSource: Send {
         None
     }
 
+    /// No fewer bytes than the shortest direct text of a rule has, where a sum tells that at once. It may be
+    /// far more, but is enough to show that a roomy budget does not bind.
+    fn rough_length(&mut self, _parameter: u64, _exprs: &mut Exprs) -> Option<u32> {
+        None
+    }
+
     /// Whether the `writable` characters are sure to be enough for some text of every rule.
     fn is_writable_in(&self, writable: &CharSet) -> bool;
 
@@ -335,6 +341,12 @@ impl Form {
         let Demand { source, parameter } = self.rules.entries[rule.index()].demand?;
         let mut out = Expansion { exprs: &mut self.exprs, rules: &mut self.rules, rule, source };
         self.sources[source as usize].ceiling(parameter, &mut out)
+    }
+
+    /// See [`RuleSource::rough_length`].
+    pub fn rough_length(&mut self, rule: Rule) -> Option<u32> {
+        let Demand { source, parameter } = self.rules.entries[rule.index()].demand?;
+        self.sources[source as usize].rough_length(parameter, &mut self.exprs)
     }
 
     /// The rule that `Recall(rule)` becomes after `text`, whose bytes come last first.

@@ -4,79 +4,125 @@
 //! 499 members. One sum over all 500 is a ceiling for them all. A rule source names such sums, and
 //! whatever has none is priced exactly.
 
-use maskwright_grammar::{Rule, Slot, Symbol, with_stack};
+use maskwright_grammar::{Expr, Exprs, Rule, Slot, Symbol, with_stack};
 use rustc_hash::FxHashMap;
 
 use super::{Cheapest, Cost, EndingContext};
 use crate::parser::{Item, Items, ScanId};
 
+/// What a ceiling counts.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Unit {
+    /// The tokens of each terminal's shortest text.
+    Tokens,
+    /// A token for each byte, which a vocabulary with all bytes never needs more than. That is several times too
+    /// many, but no text has to be found or spelled.
+    Bytes,
+}
+
 #[derive(Default)]
 pub struct Ceilings {
-    of_rules: FxHashMap<Rule, Option<Cost>>,
-    from_items: FxHashMap<Item, Option<Cost>>,
+    of_rules: FxHashMap<(Rule, Unit), Option<Cost>>,
+    /// By a rule's first item in some frame: what follows when the rule ends.
+    after_rules: FxHashMap<(Item, Unit), Option<Cost>>,
 }
 
 impl Ceilings {
     pub fn make_room(&mut self) {
         self.of_rules.reserve(112);
-        self.from_items.reserve(112);
+        self.after_rules.reserve(56);
     }
 
     /// Roughly the memory held.
     pub fn bytes(&self) -> usize {
-        (self.of_rules.len() + self.from_items.len()) * 32
+        (self.of_rules.len() + self.after_rules.len()) * 32
+    }
+}
+
+/// No fewer bytes than finish `terminal` after any of its prefixes.
+pub fn bytes_to_finish(exprs: &mut Exprs, terminal: Expr) -> u32 {
+    match exprs.as_words(terminal).filter(|words| words.iter().len() <= 2) {
+        Some(key) => key.iter().map(|spelling| spelling.len() as u32).max().unwrap_or(0),
+        None => exprs.completion_bound(terminal),
     }
 }
 
 impl Cheapest {
     /// No less than the cost of what must follow `scan`'s terminal.
     pub fn ceiling_after(&mut self, context: &mut EndingContext, scan: ScanId) -> Option<Cost> {
-        let items = 0..context.parser.items_after(scan).len();
-        items.filter_map(|index| self.ceiling_from(context, context.parser.items_after(scan)[index])).min()
+        self.ceiling_in(Unit::Tokens, context, scan)
     }
 
-    fn ceiling_from(&mut self, context: &mut EndingContext, item: Item) -> Option<Cost> {
-        if let Some(&known) = self.ceilings.from_items.get(&item) {
-            return known;
-        }
+    pub fn ceiling_in(&mut self, unit: Unit, context: &mut EndingContext, scan: ScanId) -> Option<Cost> {
+        let items = 0..context.parser.items_after(scan).len();
+        items
+            .filter_map(|index| self.ceiling_from(unit, context, context.parser.items_after(scan)[index]))
+            .min()
+    }
+
+    fn ceiling_from(&mut self, unit: Unit, context: &mut EndingContext, item: Item) -> Option<Cost> {
         let rule = context.parser.form.rule_of(item.dot);
         if !context.parser.form.is_made_on_demand(rule) || !self.all_rules_end {
             return self.cost_from(context, item);
         }
-        // Left recursion comes back to this item, and is no way to end.
-        self.ceilings.from_items.insert(item, None);
-        let mut returns = Items::new();
-        let mut ceiling = if context.parser.complete(rule, item, &mut returns) {
-            Some(Cost::default())
-        } else {
-            returns.into_iter().filter_map(|outer| with_stack(|| self.ceiling_from(context, outer))).min()
-        };
+        let mut ceiling = self.ceiling_after_rule(unit, context, rule, item);
         let mut dot = item.dot;
         while let Slot::Symbol(symbol) = context.parser.form.slot(dot) {
-            ceiling = ceiling.and_then(|sum| Some(sum + self.ceiling_of(context, symbol)?));
+            ceiling = ceiling.and_then(|sum| Some(sum + self.ceiling_of(unit, context, symbol)?));
             dot = dot.next();
         }
-        let ceiling = ceiling.or_else(|| self.cost_from(context, item));
-        self.ceilings.from_items.insert(item, ceiling);
+        ceiling.or_else(|| self.cost_from(context, item))
+    }
+
+    /// Of what follows when `item` ends its `rule`. All items of the rule in that frame share it.
+    fn ceiling_after_rule(
+        &mut self,
+        unit: Unit,
+        context: &mut EndingContext,
+        rule: Rule,
+        mut item: Item,
+    ) -> Option<Cost> {
+        item.dot = context.parser.form.alternatives(rule).next()?;
+        if let Some(&known) = self.ceilings.after_rules.get(&(item, unit)) {
+            return known;
+        }
+        // Left recursion comes back here, and is no way to end.
+        self.ceilings.after_rules.insert((item, unit), None);
+        let mut returns = Items::new();
+        let ceiling = if context.parser.complete(rule, item, &mut returns) {
+            Some(Cost::default())
+        } else {
+            returns
+                .into_iter()
+                .filter_map(|outer| with_stack(|| self.ceiling_from(unit, context, outer)))
+                .min()
+        };
+        self.ceilings.after_rules.insert((item, unit), ceiling);
         ceiling
     }
 
-    fn ceiling_of(&mut self, context: &mut EndingContext, symbol: Symbol) -> Option<Cost> {
-        let (Symbol::Rule(rule) | Symbol::Recall(rule)) = symbol else {
-            return self.symbol_cost(context, symbol);
+    fn ceiling_of(&mut self, unit: Unit, context: &mut EndingContext, symbol: Symbol) -> Option<Cost> {
+        let rule = match (symbol, unit) {
+            (Symbol::Rule(rule) | Symbol::Recall(rule), _) => rule,
+            (Symbol::Terminal(terminal), Unit::Bytes) => {
+                return Some(Cost::of_tokens(bytes_to_finish(context.parser.exprs(), terminal)));
+            }
+            _ => return self.symbol_cost(context, symbol),
         };
-        if let Some(&known) = self.ceilings.of_rules.get(&rule) {
+        if let Some(&known) = self.ceilings.of_rules.get(&(rule, unit)) {
             return known;
         }
-        let ceiling = match context.parser.form.ceiling(rule) {
-            Some(symbols) => {
-                context.parser.exprs().work.spend(symbols.len());
-                let add = |sum, symbol| Some(sum + self.ceiling_of(context, symbol)?);
-                symbols.into_iter().try_fold(Cost::default(), add)
-            }
-            None => self.rule_cost(context, rule),
+        let form = &mut context.parser.form;
+        let ceiling = if let Some(bytes) = (unit == Unit::Bytes).then(|| form.rough_length(rule)).flatten() {
+            Some(Cost::of_tokens(bytes))
+        } else if let Some(symbols) = form.ceiling(rule) {
+            form.exprs.work.spend(symbols.len());
+            let add = |sum, symbol| Some(sum + self.ceiling_of(unit, context, symbol)?);
+            symbols.into_iter().try_fold(Cost::default(), add)
+        } else {
+            self.rule_cost(context, rule)
         };
-        self.ceilings.of_rules.insert(rule, ceiling);
+        self.ceilings.of_rules.insert((rule, unit), ceiling);
         ceiling
     }
 }

@@ -80,7 +80,7 @@ pub struct Cheapest {
     /// The text is absent where it is too long to price.
     terminals: FxHashMap<Expr, Option<(Cost, Option<Span>)>>,
     texts: Pool<u8>,
-    pub(super) ceilings: Ceilings,
+    pub ceilings: Ceilings,
     goals: FxHashMap<Goal, Option<(Cost, Way)>>,
     /// The rules whose detours have been added to their ways.
     widened: FxHashSet<Rule>,

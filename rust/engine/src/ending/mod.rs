@@ -29,6 +29,7 @@ use std::sync::Arc;
 use crate::Vocabulary;
 use crate::named_tokens::NamedTokens;
 use crate::parser::Parser;
+pub use ceiling::{Unit, bytes_to_finish};
 pub use cheapest::{Cheapest, Cost};
 pub use completions::Completions;
 pub use spelling::Speller;

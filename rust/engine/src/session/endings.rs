@@ -126,6 +126,10 @@ impl Session {
             }
         }
         let Some(max_tokens) = max_tokens else { return Ok(()) };
+        if self.fits_roughly(state, i64::from(max_tokens) - 2) {
+            return Ok(());
+        }
+        let (mut context, steering) = self.context();
         let cost = steering.cheapest.cost(&mut context, state);
         if cost.is_some_and(|cost| cost.ample() < max_tokens) {
             return Ok(());

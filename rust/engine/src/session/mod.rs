@@ -3,6 +3,7 @@
 mod bounds;
 mod distinct;
 mod endings;
+mod roomy;
 mod steering;
 mod verdicts;
 
@@ -29,9 +30,12 @@ use steering::Steering;
 const CACHE_BYTES_PER_UNMEASURED_WORK: usize = 1 << 17;
 
 /// A matcher with no more tokens than this leaves a worn-out session at once: its replay costs about one step.
-const QUICK_REPLAY: usize = 64;
+pub const QUICK_REPLAY: usize = 64;
 /// Longer texts stay, so as not to stall, until the session is this many times as large as its cache.
 const OVERGROWTH: usize = 8;
+
+/// Steering as a whole may do this many times a step's work. Any one piece of it may do as much as a step.
+const STEERING_STEPS: u64 = 2;
 
 pub struct Session {
     pub vocabulary: Arc<Vocabulary>,
@@ -48,6 +52,8 @@ pub struct Session {
     /// The bytes held when they were last measured, and the work done since.
     held_bytes: usize,
     unmeasured_work: u64,
+    /// What steering has done in this step.
+    steering_work: u64,
 }
 
 impl Session {
@@ -74,6 +80,7 @@ impl Session {
             needed_bytes: parser.bytes(),
             held_bytes: 0,
             unmeasured_work: 0,
+            steering_work: 0,
             vocabulary,
             limits,
             parser,
@@ -112,8 +119,12 @@ impl Session {
         let step =
             std::mem::replace(&mut self.parser.exprs().work, Work::new("step_work", self.limits.step_work));
         let result = action(self);
-        if !self.is_poisoned() {
-            self.unmeasured_work += std::mem::replace(&mut self.parser.exprs().work, step).spent();
+        let work = &mut self.parser.form.exprs.work;
+        self.steering_work = self.steering_work.saturating_add(work.spent());
+        if self.steering_work / STEERING_STEPS > self.limits.step_work {
+            work.spend(usize::MAX);
+        } else if !work.is_exhausted() {
+            *work = step;
         }
         result
     }
@@ -122,9 +133,10 @@ impl Session {
     #[inline]
     pub fn metered<R>(&mut self, action: impl FnOnce(&mut Self) -> R) -> Result<R, Error> {
         self.parser.exprs().work = Work::new("step_work", self.limits.step_work);
+        self.steering_work = 0;
         let result = action(self);
         self.parser.exprs().work.check()?;
-        self.unmeasured_work += self.parser.exprs().work.spent();
+        self.unmeasured_work += self.parser.exprs().work.spent() + self.steering_work;
         if self.unmeasured_work > (self.limits.grammar_cache / CACHE_BYTES_PER_UNMEASURED_WORK) as u64 {
             (self.held_bytes, self.unmeasured_work) = (self.bytes(), 0);
         }
@@ -185,7 +197,7 @@ impl Session {
         if next.state.is_dead() && !next.finished {
             return None;
         }
-        if !self.is_unsteered(history) {
+        if !self.keeps_plain_mask(history) {
             let steered = self.steered(history);
             if !next.finished {
                 if !is_allowed(&steered.mask, token) {
@@ -262,7 +274,7 @@ impl Session {
     fn fill_text(&mut self, history: &History, mask: &mut [u32]) {
         let state = &history.position().state;
         let mut doubted = Vec::new();
-        if !(self.is_unsteered(history)
+        if !(self.keeps_plain_mask(history)
             && self.planner.fill(&mut self.parser, history.vocabulary(), state, mask, &mut doubted))
         {
             return mask.copy_from_slice(&self.steered(history).mask);

@@ -31,6 +31,8 @@ pub struct Steering {
     pub speller: Speller,
     /// By origin, and by whether its ending was asked for.
     pub step_bounds: FxHashMap<(Origin, bool), StepBound>,
+    /// The same, [in bytes](super::roomy).
+    pub rough_bounds: FxHashMap<Origin, u32>,
     pub endings: FxHashMap<State, Option<Arc<[u32]>>>,
     completions: FxHashMap<(Place, Expr), Arc<Completions>>,
     /// What the endings and the completions hold.
@@ -49,7 +51,9 @@ impl Steering {
 
     /// Roughly the memory held.
     pub fn bytes(&self) -> usize {
-        let tables = self.step_bounds.len() * 64 + self.endings.len() * 128 + self.held_bytes;
+        let tables = (self.step_bounds.len() + self.rough_bounds.len()) * 64
+            + self.endings.len() * 128
+            + self.held_bytes;
         self.cheapest.bytes() + self.speller.bytes() + tables
     }
 }

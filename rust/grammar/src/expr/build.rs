@@ -263,29 +263,6 @@ impl Exprs {
         }
     }
 
-    /// The texts of `base` that `excluded` does not match.
-    ///
-    /// When a few words are taken from an [endless](Exprs::is_endless) base, the masks of `base` are reused.
-    pub fn without(&mut self, base: Expr, excluded: Expr) -> Expr {
-        if self.lengths(excluded).max < UNBOUNDED && self.is_endless(base) {
-            return self.except(base, excluded);
-        }
-        let others = self.not(excluded);
-        self.and(&[base, others])
-    }
-
-    pub(super) fn except(&mut self, base: Expr, words: Expr) -> Expr {
-        match self.node(base) {
-            Node::Nothing => base,
-            _ if words == Expr::NOTHING => base,
-            Node::Except { base, words: earlier } => {
-                let words = self.or(&[earlier, words]);
-                self.intern(Node::Except { base, words })
-            }
-            _ => self.intern(Node::Except { base, words }),
-        }
-    }
-
     /// The texts of `body` whose last character is in `last`. Where it can, this needs no intersection.
     pub fn ending_in(&mut self, body: Expr, last: &CharSet) -> Expr {
         if !self.work.spend(1) {

@@ -137,12 +137,15 @@ impl Exprs {
         };
         let members =
             if let Node::Or(members) = self.node(value) { &self.members[members] } else { &[value][..] };
-        let search = members.iter().find_map(|&member| {
-            let Node::Concat(head, _) = self.node(member) else { return None };
-            let Node::Repeat { body, min: 0, max: UNBOUNDED } = self.node(head) else { return None };
-            let Node::Class(edges) = self.node(body) else { return None };
-            let ascii = self.edges[edges].iter().map(|edge| (edge.hi + 1).min(0x80).saturating_sub(edge.lo));
-            (ascii.sum::<u32>() >= 120).then_some(head)
+        let search = self.as_mentions(value).map(|_| Expr::ANY_TEXT).or_else(|| {
+            members.iter().find_map(|&member| {
+                let Node::Concat(head, _) = self.node(member) else { return None };
+                let Node::Repeat { body, min: 0, max: UNBOUNDED } = self.node(head) else { return None };
+                let Node::Class(edges) = self.node(body) else { return None };
+                let ascii =
+                    self.edges[edges].iter().map(|edge| (edge.hi + 1).min(0x80).saturating_sub(edge.lo));
+                (ascii.sum::<u32>() >= 120).then_some(head)
+            })
         })?;
         Some(match quoted {
             Some(escapes) => (self.quoted(search, escapes), self.quoted(Expr::ANY_TEXT, escapes)),
@@ -151,7 +154,8 @@ impl Exprs {
     }
 
     /// Roughly, the characters of the loops that `expr` can end in. Where what follows `expr` can begin with
-    /// one of them, a token may leave `expr` at nearly any byte.
+    /// one of them, a token may leave `expr` at nearly any byte. Beside any loop, all characters beyond ASCII count
+    /// too, since a fifth of a vocabulary's tokens hold one.
     pub fn trailing_loop_characters(&mut self, expr: Expr) -> CharSet {
         let mut characters = CharSet::default();
         let mut seen = SmallVec::<[Expr; 16]>::new();
@@ -169,7 +173,8 @@ impl Exprs {
                 Node::Concat(_, tail) => unvisited.push(tail),
                 Node::Or(members) => unvisited.extend_from_slice(&self.members[members]),
                 Node::Repeat { body, .. } => {
-                    characters = characters.union(&self.first(body));
+                    characters =
+                        characters.union(&self.first(body)).union(&CharSet::range('\u{80}', char::MAX));
                     unvisited.push(body);
                 }
                 Node::Utf8 { map, .. } => unvisited.extend(self.edges[map].iter().map(|edge| edge.to)),

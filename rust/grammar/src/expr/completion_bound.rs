@@ -113,6 +113,14 @@ impl Exprs {
         if let Some(searches) = self.as_mentions(expr) {
             return searches.into_iter().map(|search| self.bound(search, quoted)).fold(0, add);
         }
+        let heaviest = if quoted.is_some() { ESCAPE } else { char::MAX.len_utf8() as u32 };
+        if self.alphabet.writes_all(quoted)
+            && !matches!(self.node(expr), Node::Except { base: Expr::ANY_TEXT, .. })
+            && let Some((base, longest)) = self.without_finite_exclusions(expr)
+        {
+            // Follow any ending until it is too long to be ruled out, and finish as the base would.
+            return add(times(heaviest, longest + 1), self.bound(base, quoted));
+        }
         let alphabet = &self.alphabet;
         if let Node::Automaton { index, .. } = self.node(expr)
             && let Some(bound) = self.automata[index as usize].completion_bound(&alphabet.unescaped)
@@ -147,7 +155,7 @@ impl Exprs {
                 times(alphabet.weight(0, u32::MAX, quoted), self.lengths(words).max + 1)
             }
             Node::Length { body, min: 0, .. } if alphabet.writes_all(quoted) => {
-                times(self.bound(body, quoted), if quoted.is_some() { ESCAPE } else { 4 })
+                times(self.bound(body, quoted), heaviest)
             }
             Node::Quoted(..) | Node::Escaped(..) | Node::Hex { .. }
                 if !alphabet.writable.contains('"')

@@ -10,6 +10,7 @@ mod completion_bound;
 mod counts;
 mod derive;
 mod encoding;
+mod exclusions;
 mod mentions;
 mod pushdown;
 mod search;
@@ -190,6 +191,7 @@ pub struct Exprs {
     unchecked_edges: FxHashMap<Expr, Span>,
     after_lead_byte: FxHashMap<(Expr, u8), Expr>,
     endless: FxHashMap<Expr, bool>,
+    exclusions: exclusions::Exclusions,
     clamped: FxHashMap<(Expr, u32), Expr>,
     fingerprints: FxHashMap<Expr, u128>,
     alphabet: Alphabet,
@@ -211,6 +213,7 @@ impl Exprs {
             unchecked_edges: FxHashMap::default(),
             after_lead_byte: FxHashMap::default(),
             endless: FxHashMap::default(),
+            exclusions: Default::default(),
             clamped: FxHashMap::default(),
             fingerprints: FxHashMap::default(),
             alphabet: Alphabet::complete(),
@@ -262,6 +265,7 @@ impl Exprs {
         let memos = self.unchecked_edges.len()
             + self.after_lead_byte.len()
             + self.fingerprints.len()
+            + self.exclusions.len()
             + self.clamped.len()
             + self.bounds.len()
             + self.distances.len();
@@ -346,7 +350,8 @@ impl Exprs {
                 Lengths { min: min.max(body.min), max: max.min(body.max), min_is_exact }
             }
             Node::Except { base, words } => {
-                at_least(self.lengths(base).min.max(u32::from(self.is_nullable(words))), UNBOUNDED)
+                let base = self.lengths(base);
+                at_least(base.min.max(u32::from(self.is_nullable(words))), base.max)
             }
             Node::Automaton { index, state } => {
                 let automaton = &self.automata[index as usize];

@@ -92,7 +92,9 @@ impl Exprs {
         // A body that matches "" might match nothing else.
         match self.node(expr) {
             Node::Repeat { body, max: UNBOUNDED, .. } => !self.is_nullable(body),
-            Node::Except { .. } => true,
+            Node::Except { base, .. } => {
+                self.endless.get(&base) == Some(&true) || self.is_plainly_endless(base)
+            }
             _ => false,
         }
     }

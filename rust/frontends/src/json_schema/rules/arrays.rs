@@ -2,14 +2,14 @@
 
 use maskwright_grammar::Expr;
 
-use super::{DOUBT, Goal, Part, Writer};
+use super::{DOUBT, Goal, Part, Writer, terminal};
 use crate::json_schema::formula::{Formula, Kind, List};
-use crate::json_schema::solve::{History, Moves, ObjectState, Rivals};
+use crate::json_schema::solve::{History, Language, Moves, ObjectState, Rivals};
 
 /// Unique items from a list of no more strings than this get an alternative each, and need no recall.
 const FEW_STRINGS: usize = 16;
 
-/// With more kinds of next item than this, a search for a short ending tries only the one that leaves least to
+/// With more kinds of next item than this, a search for a short ending tries only one that leaves less to
 /// satisfy. Trying all would try every set of `contains`.
 const MOVES_TRIED: usize = 4;
 
@@ -20,6 +20,8 @@ pub struct OpenArray {
     history: Option<History>,
     /// Whether this is a stand-in, whose history lacks the latest item.
     is_doubtful: bool,
+    /// Whether the rule must list every kind of next item, and not leave most to a detour.
+    lists_all: bool,
 }
 
 impl Writer<'_> {
@@ -49,7 +51,12 @@ impl Writer<'_> {
             self.add(&[Part::Symbol(self.punctuation.empty_array)], is_detour);
         }
         for (rest, unique) in self.solver.array_starts(array) {
-            let start = OpenArray { rest, history: unique.then(History::default), is_doubtful: false };
+            let start = OpenArray {
+                rest,
+                history: unique.then(History::default),
+                is_doubtful: false,
+                lists_all: false,
+            };
             if !self.moves(start).is_empty() {
                 let items = Part::Rule(Goal::Items(self.array_id(start)));
                 self.add(&[Part::Symbol(self.punctuation.first_item), items], is_detour || can_be_empty);
@@ -59,6 +66,16 @@ impl Writer<'_> {
 
     pub(super) fn items(&mut self, id: u32) {
         let array = self.tables.arrays[id as usize];
+        if array.history.is_none()
+            && !array.lists_all
+            && let Some(step) = self.solver.move_by_a_wanted_item(array.rest, MOVES_TRIED)
+        {
+            let more = Goal::MoreItems(self.array_id(OpenArray { rest: step.rest, ..array }));
+            let all = Goal::Items(self.array_id(OpenArray { lists_all: true, ..array }));
+            self.add(&[Part::Rule(Goal::Value(step.value)), Part::Rule(more)], false);
+            return self.add(&[Part::Rule(all)], true);
+        }
+        let array = OpenArray { lists_all: false, ..array };
         let moves = self.moves(array);
         let nearest_end = moves.iter().map(|step| step.rest).filter(|&rest| rest != array.rest);
         let formulas = &*self.solver.formulas;
@@ -93,11 +110,7 @@ impl Writer<'_> {
 
     /// A formula for each value of `value`, shortest first, if those are a few listed strings.
     fn few_strings(&mut self, value: Formula) -> Option<List> {
-        let parts = self.solver.kinds(value);
-        if Kind::ALL.into_iter().any(|kind| kind != Kind::String && parts[kind as usize] != Formula::FALSE) {
-            return None;
-        }
-        let strings = self.solver.language(Kind::String, parts[Kind::String as usize]);
+        let strings = self.only_strings(value)?;
         if strings.others != Expr::NOTHING || strings.words.len() > FEW_STRINGS {
             return None;
         }
@@ -117,12 +130,15 @@ impl Writer<'_> {
         if can_close {
             self.add(&[Part::Symbol(self.punctuation.close_array)], false);
         }
+        let comma = Part::Symbol(self.punctuation.next_item);
+        let items = Part::Rule(Goal::Items(self.array_id(OpenArray { is_doubtful: false, ..array })));
+        if !can_close && !array.is_doubtful {
+            return self.add(&[comma, items], false);
+        }
         let moves = self.moves(array);
         if moves.is_empty() {
             return;
         }
-        let comma = Part::Symbol(self.punctuation.next_item);
-        let items = Part::Rule(Goal::Items(self.array_id(OpenArray { is_doubtful: false, ..array })));
         // Whatever the latest item was, one of two values is left.
         let solver = &mut self.solver;
         let mut is_left_after_any =
@@ -130,10 +146,41 @@ impl Writer<'_> {
         if !array.is_doubtful {
             self.add(&[comma, items], can_close);
         } else if !can_close || moves.iter().any(|step| is_left_after_any(step.value, step.rest)) {
-            self.add(&[comma, DOUBT, items], can_close);
+            match self.next_string(array, &moves) {
+                Some([quote, rest, more]) => self.add(&[comma, quote, DOUBT, rest, more], can_close),
+                None => self.add(&[comma, DOUBT, items], can_close),
+            }
         } else {
             self.add(&[DOUBT, comma, items], can_close);
         }
+    }
+
+    /// The parts of the next item, if it must be a JSON string. Many tokens end in `","`, and with the doubt
+    /// after the quote they need not be tried one by one.
+    fn next_string(&mut self, array: OpenArray, moves: &Moves) -> Option<[Part; 3]> {
+        let ([step], None) = (&moves[..], self.style.spelt.as_ref()) else { return None };
+        let strings = self.only_strings(step.value).filter(|strings| strings.words.is_empty())?;
+        let more = Goal::MoreItems(self.array_id(OpenArray { rest: step.rest, ..array }));
+        let rest = terminal(self.string_rest(strings.others));
+        Some([Part::Symbol(self.punctuation.quote), rest, Part::Recall(more)])
+    }
+
+    /// The strings that satisfy `value`, if no other kind of value can.
+    fn only_strings(&mut self, value: Formula) -> Option<Language> {
+        let parts = self.solver.kinds(value);
+        let is_ruled_out = |kind: Kind| kind == Kind::String || parts[kind as usize] == Formula::FALSE;
+        let only_strings = Kind::ALL.into_iter().all(is_ruled_out);
+        only_strings.then(|| self.solver.language(Kind::String, parts[Kind::String as usize]))
+    }
+
+    /// See [`RuleSource::rough_length`](maskwright_grammar::RuleSource::rough_length).
+    pub(super) fn rough_items_length(&mut self, id: u32, may_close: bool) -> Option<u32> {
+        let array = self.tables.arrays[id as usize];
+        if may_close && self.solver.formulas.holds_when_empty(array.rest) {
+            return Some(1);
+        }
+        let items = array.history.is_none().then(|| self.solver.array_length(array.rest))??;
+        Some(items.saturating_add(1))
     }
 
     pub(super) fn recall_item(&mut self, id: u32, item: Formula) -> u32 {

@@ -1,4 +1,5 @@
-//! The [ceilings](maskwright_grammar::RuleSource::ceiling) of an object's rules.
+//! The [ceilings](maskwright_grammar::RuleSource::ceiling) of an object's rules, and the
+//! [rough lengths](maskwright_grammar::RuleSource::rough_length) of all rules.
 //!
 //! Each key on offer leads to a state of its own, with its own chain of missing members. One list of
 //! members, that of the state before the key, is no shorter than any of those chains.
@@ -9,6 +10,33 @@ use crate::json_schema::formula::mentions;
 use crate::json_schema::solve::Key;
 
 impl Writer<'_> {
+    pub(super) fn rough_length(&mut self, goal: Goal) -> Option<u32> {
+        let id = match goal {
+            _ if self.style.spelt.is_some() => return None,
+            Goal::Value(value) => return self.solver.value_length(value),
+            Goal::Items(id) => return self.rough_items_length(id, false),
+            Goal::MoreItems(id) => return self.rough_items_length(id, true),
+            Goal::Keys(id) | Goal::AllKeys(id) | Goal::Member(id, _) | Goal::MoreMembers(id) => id,
+        };
+        let OpenObject { state, rivals: None, .. } = self.tables.objects[id as usize] else { return None };
+        let key_table = self.solver.key_table(state.key_table);
+        let required = self.solver.required_length(&key_table, state)?;
+        let own = match goal {
+            Goal::Member(_, key) => self.solver.value_length(key_table.value_of(key))?.saturating_add(2),
+            Goal::Keys(_) | Goal::AllKeys(_) if self.solver.can_close(state) => {
+                let mut keys = self.solver.candidate_keys(&key_table, state);
+                let Key::Named(index) = keys.find(|&key| self.solver.has_moves_by(&key_table, state, key))?
+                else {
+                    return None;
+                };
+                let named = key_table.named[index as usize];
+                self.solver.member_length(named.name, named.value)?
+            }
+            _ => 0,
+        };
+        Some(required.saturating_add(own))
+    }
+
     pub(super) fn ceiling(&mut self, goal: Goal) -> Option<Vec<Part>> {
         let (Goal::Member(id, _) | Goal::MoreMembers(id)) = goal else { return None };
         let OpenObject { state, rivals: None, .. } = self.tables.objects[id as usize] else { return None };
@@ -17,13 +45,9 @@ impl Writer<'_> {
         }
         let key_table = self.solver.key_table(state.key_table);
         let value_of = |writer: &Self, key| {
-            let value = match key {
-                Key::Named(index) => key_table.named[index as usize].value,
-                Key::OfClass(index) => key_table.classes[index as usize].value,
-            };
             [
                 Part::Symbol(writer.punctuation.colon),
-                Part::Rule(Goal::Value(writer.solver.formulas.resolved(value))),
+                Part::Rule(Goal::Value(writer.solver.formulas.resolved(key_table.value_of(key)))),
             ]
         };
         if let Goal::Member(_, key) = goal {

@@ -217,6 +217,11 @@ impl RuleSource for SchemaRules {
         Some(parts.into_iter().map(|part| part.symbol(place, out)).collect())
     }
 
+    fn rough_length(&mut self, parameter: u64, exprs: &mut Exprs) -> Option<u32> {
+        let (place, goal) = Place::split(parameter);
+        self.writer(place, exprs, &mut Lines::new()).rough_length(goal)
+    }
+
     fn recall(&mut self, parameter: u64, text: &mut dyn Iterator<Item = u8>, exprs: &mut Exprs) -> u64 {
         let (place, goal) = Place::split(parameter);
         let mut lines = Lines::new();

@@ -109,7 +109,21 @@ impl Solver<'_> {
         moves
     }
 
-    /// The same, where no item may equal another or one of `history`.
+    /// One of those moves by an item that some `contains` still waits for, if more than `few` are waiting.
+    pub fn move_by_a_wanted_item(&mut self, array: Formula, few: usize) -> Option<Move> {
+        let wanted =
+            self.formulas.conjuncts(array).into_iter().filter_map(|part| match self.formulas.node(part) {
+                Node::Contains { item, from: 0, .. } if part.is_positive() => Some(item),
+                _ => None,
+            });
+        let wanted: List = wanted.collect();
+        if wanted.len() <= few {
+            return None;
+        }
+        self.steps(array, wanted[0]).into_iter().find(|step| self.can_extend(step.rest))
+    }
+
+    /// The same as [`Solver::item_moves`], where no item may equal another or one of `history`.
     pub fn unique_moves(&mut self, array: Formula, history: History) -> Moves {
         let mut moves = self.item_moves(array);
         if !moves.iter().all(|step| self.formulas.holds_when_empty(step.rest))

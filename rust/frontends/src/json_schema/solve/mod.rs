@@ -36,6 +36,7 @@ mod fillers;
 mod history;
 mod key_table;
 mod kinds;
+mod lengths;
 mod moves;
 mod multiples;
 mod numbers;
@@ -59,7 +60,7 @@ pub use self::multiples::{Multiples, STEP_DIGITS, STEP_PLACES};
 pub use self::objects::{Key, ObjectState};
 pub use self::ranges::{Form, NumberStyle, Range};
 pub use self::rivals::Rivals;
-use self::scalars::Language;
+pub use self::scalars::Language;
 use super::formula::{ByKind, Formula, Formulas, Kind};
 use super::{KeyOrder, Options};
 
@@ -88,13 +89,15 @@ pub struct SolverCache {
     number_style: NumberStyle,
     kinds: FxHashMap<Formula, ByKind>,
     languages: FxHashMap<(Formula, Kind, NumberStyle), Language>,
-    spellings: FxHashMap<(Formula, Kind), Expr>,
+    /// By a list, its kind, and whether only integers are written.
+    spellings: FxHashMap<(Formula, Kind, bool), Expr>,
     key_tables: Vec<Arc<KeyTable>>,
     key_table_of: FxHashMap<Formula, u32>,
     key_table_bytes: usize,
     declared_keys: FxHashMap<u32, Expr>,
     /// By key table: see [`Solver::keys_by_weight`].
     fillers: FxHashMap<u32, Arc<[u32]>>,
+    lengths: lengths::Lengths,
     key_sets: Pool<u64>,
     histories: history::Histories,
     counts: FxHashMap<(Formula, u32), u32>,
@@ -121,7 +124,11 @@ impl SolverCache {
 
     pub fn bytes(&self) -> usize {
         let memos = self.kinds.len() + self.languages.len() + self.answers.len() + self.counts.len();
-        memos * 48 + self.key_table_bytes + self.key_sets.bytes() + self.histories.bytes()
+        memos * 48
+            + self.lengths.bytes()
+            + self.key_table_bytes
+            + self.key_sets.bytes()
+            + self.histories.bytes()
     }
 }
 

@@ -4,12 +4,13 @@
 //! from `17 * 10^n` to just below `18 * 10^n`, and one division tells whether a multiple lies there. So no
 //! question needs a search of the remainders, of which a step such as 86400000 has far too many.
 
+use indexmap::IndexMap;
 use maskwright_grammar::{Automaton, CharSet, Expr, Exprs, UNBOUNDED};
+use rustc_hash::FxBuildHasher;
 
 use super::numbers::Digits;
 use super::ranges::Bound;
 use crate::json_schema::decimal::Decimal;
-use crate::json_schema::formula::Interner;
 
 /// A step has at most this many digits, not counting the zeros before them. Any float's are no more, and the
 /// product of two such numbers fits 128 bits.
@@ -68,8 +69,11 @@ impl Grid {
         if start < self.low {
             return self.low - start < width;
         }
-        width >= self.modulus
-            || (self.modulus - prefix % self.modulus * width % self.modulus) % self.modulus < width
+        if width >= self.modulus {
+            return true;
+        }
+        let past_a_multiple = remainder(remainder(prefix, self.modulus) * width, self.modulus);
+        past_a_multiple == 0 || self.modulus - past_a_multiple < width
     }
 }
 
@@ -96,7 +100,8 @@ pub struct Multiples {
     /// In order: the prefixes of the bounds, and each plus one. Two prefixes with none of these between them,
     /// and with the same remainder, have the same future.
     zone_starts: Vec<u128>,
-    states: Interner<State>,
+    /// Each with the length of its shortest ending.
+    states: IndexMap<State, u32, FxBuildHasher>,
 }
 
 impl Multiples {
@@ -139,15 +144,24 @@ impl Multiples {
             bounds.flat_map(|bound| std::iter::successors(Some(bound), |&it| (it > 0).then_some(it / 10)));
         let mut zone_starts: Vec<_> = prefixes.flat_map(|prefix| [prefix, prefix + 1]).collect();
         zone_starts.sort_unstable();
-        Some(Self { grids, digits, zone_starts, states: Interner::from_iter([State::Start]) })
+        Some(Self { grids, digits, zone_starts, states: IndexMap::default() })
     }
 
-    pub fn into_expr(self, exprs: &mut Exprs) -> Expr {
+    pub fn into_expr(mut self, exprs: &mut Exprs) -> Expr {
         exprs.work.spend(16 + 4 * self.grids.len());
-        if self.fewest_characters(State::Start).is_none() {
-            return Expr::NOTHING;
-        }
-        exprs.automaton(Box::new(self), 0)
+        self.number_of(State::Start).map_or(Expr::NOTHING, |start| exprs.automaton(Box::new(self), start))
+    }
+
+    /// `None` at a dead end.
+    fn number_of(&mut self, state: State) -> Option<u64> {
+        let known = self.states.get_index_of(&state);
+        let number =
+            known.or_else(|| Some(self.states.insert_full(state, self.fewest_characters(state)?).0))?;
+        Some(number as u64)
+    }
+
+    fn state(&self, number: u64) -> State {
+        self.states.keys()[number as usize]
     }
 
     fn places(&self) -> u32 {
@@ -162,7 +176,7 @@ impl Multiples {
     fn appended(&self, prefix: u128, digit: u32) -> u128 {
         let longer = 10 * prefix + u128::from(digit);
         let zone = self.zone_starts[self.zone_starts.partition_point(|&start| start <= longer) - 1];
-        zone + (longer - zone) % self.finest().modulus
+        zone + remainder(longer - zone, self.finest().modulus)
     }
 
     /// The state after `character`, which may be a dead end.
@@ -205,8 +219,11 @@ impl Multiples {
                 firsts.filter_map(|next| self.fewest_characters(next)).min().map(|rest| rest + 1)
             }
             State::Whole { prefix, room } => {
-                let mut best = None;
-                for count in 0..=room.min(self.longest_whole()) {
+                let (mut best, most) = (None, room.min(self.longest_whole()));
+                // Without a high bound one more digit never hurts, and few prefixes do with much less than the most.
+                let is_too_few = |&count: &u32| !self.finest().can_fill(prefix, count + self.places());
+                let too_few = (self.finest().high == Grid::NO_HIGH).then(|| (0..most).rev().find(is_too_few));
+                for count in too_few.flatten().map_or(0, |count| count + 1)..=most {
                     if best.is_some_and(|best| best <= count) {
                         break;
                     }
@@ -231,6 +248,15 @@ impl Multiples {
     }
 }
 
+/// Most numbers here are small, and a division of 128 bits takes many times as long.
+fn remainder(number: u128, modulus: u128) -> u128 {
+    match (u64::try_from(number), u64::try_from(modulus)) {
+        _ if number < modulus => number,
+        (Ok(number), Ok(modulus)) => (number % modulus).into(),
+        _ => number % modulus,
+    }
+}
+
 fn greatest_common_divisor(a: u128, b: u128) -> u128 {
     if b == 0 { a } else { greatest_common_divisor(b, a % b) }
 }
@@ -243,20 +269,17 @@ impl Automaton for Multiples {
     }
 
     fn edges(&mut self, state: u64, out: &mut Vec<(char, char, u64)>) {
-        let state = self.states[state as usize];
+        let state = self.state(state);
         for character in CHARACTERS.chars() {
-            if let Some(next) =
-                self.after(state, character).filter(|&next| self.fewest_characters(next).is_some())
-            {
-                out.push((character, character, self.states.insert_full(next).0 as u64));
-            }
+            let next = self.after(state, character).and_then(|next| self.number_of(next));
+            out.extend(next.map(|next| (character, character, next)));
         }
     }
 
     fn describe(&self, state: u64, out: &mut Vec<u8>) {
         let (Grid { modulus, low, high }, Digits { takes_zero, max_whole, max_places }) =
             (self.finest(), self.digits);
-        let (part, prefix, count) = match self.states[state as usize] {
+        let (part, prefix, count) = match self.state(state) {
             State::Start => (0, takes_zero.into(), max_whole),
             State::Whole { prefix, room } => (1, prefix, room),
             State::Fraction { prefix, read } => (2, prefix, read),
@@ -267,9 +290,7 @@ impl Automaton for Multiples {
     }
 
     fn distance(&self, state: u64) -> u32 {
-        let distance = self.fewest_characters(self.states[state as usize]);
-        debug_assert!(distance.is_some(), "no state that is named is a dead end");
-        distance.unwrap_or(UNBOUNDED)
+        self.states[state as usize]
     }
 
     fn completion_bound(&self, writable: &CharSet) -> Option<u32> {

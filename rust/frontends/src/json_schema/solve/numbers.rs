@@ -147,11 +147,29 @@ pub fn canonical(exprs: &mut Exprs) -> Expr {
 
 /// Every text that stands for one of `values`, and every text with an unusual exponent, since it might.
 pub fn equal_to_any(exprs: &mut Exprs, values: &[Decimal]) -> Expr {
-    let options = [in_plain_form(exprs, values), in_normal_form(exprs, values), in_unusual_form(exprs)];
+    let plain = in_plain_form(exprs, values);
+    let options = [padded_with_zeros(exprs, plain), in_normal_form(exprs, values), in_unusual_form(exprs)];
     exprs.or(&options)
 }
 
-fn in_plain_form(exprs: &mut Exprs, values: &[Decimal]) -> Expr {
+/// The texts without a point or an exponent that stand for one of `values`.
+pub fn integers_among(exprs: &mut Exprs, mut values: Vec<Decimal>) -> Expr {
+    values.retain(Decimal::is_integer);
+    let Plain { words, mut integers, .. } = in_plain_form(exprs, &values);
+    integers.push(exprs.words(words));
+    exprs.or(&integers)
+}
+
+/// Numbers without an exponent, and without zeros at the end of a fraction.
+#[derive(Default)]
+struct Plain {
+    words: Vec<String>,
+    /// Those with too many zeros to write out.
+    integers: Vec<Expr>,
+    fractions: Vec<Expr>,
+}
+
+fn in_plain_form(exprs: &mut Exprs, values: &[Decimal]) -> Plain {
     /// More zeros than this are counted, and not written out.
     const FEW_ZEROS: i64 = 20;
     let zeros_of = |exprs: &mut Exprs, count: i64| {
@@ -174,7 +192,7 @@ fn in_plain_form(exprs: &mut Exprs, values: &[Decimal]) -> Expr {
             words.push(value.plain());
         }
     }
-    padded_with_zeros(exprs, words, integers, fractions)
+    Plain { words, integers, fractions }
 }
 
 fn in_normal_form(exprs: &mut Exprs, values: &[Decimal]) -> Expr {
@@ -185,9 +203,9 @@ fn in_normal_form(exprs: &mut Exprs, values: &[Decimal]) -> Expr {
     values.sort_by_key(|value| value.leading_power());
     let groups = values.chunk_by(|a, b| a.leading_power() == b.leading_power()).map(|group| {
         let power = group[0].leading_power();
-        let mantissas = group.iter().map(|value| value.shifted(-power).plain()).collect();
+        let words = group.iter().map(|value| value.shifted(-power).plain()).collect();
         let parts =
-            [padded_with_zeros(exprs, mantissas, Vec::new(), Vec::new()), exponents(exprs, power, power)];
+            [padded_with_zeros(exprs, Plain { words, ..Plain::default() }), exponents(exprs, power, power)];
         exprs.sequence(&parts)
     });
     let options: Vec<_> = groups.collect();
@@ -204,13 +222,8 @@ fn in_unusual_form(exprs: &mut Exprs) -> Expr {
     signed(exprs, size)
 }
 
-/// The numbers in `words`, `integers` and `fractions`, each with any further places that are zero.
-fn padded_with_zeros(
-    exprs: &mut Exprs,
-    words: Vec<String>,
-    integers: Vec<Expr>,
-    fractions: Vec<Expr>,
-) -> Expr {
+/// Each number with any further places that are zero.
+fn padded_with_zeros(exprs: &mut Exprs, Plain { words, integers, fractions }: Plain) -> Expr {
     let (with_point, without): (Vec<_>, Vec<_>) = words.into_iter().partition(|word| word.contains('.'));
     let only_zeros = zeros(exprs, 1, UNBOUNDED);
     let groups = [

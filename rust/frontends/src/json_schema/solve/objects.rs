@@ -138,11 +138,10 @@ impl Solver<'_> {
         skipped: u32,
         limit: usize,
     ) -> Moves {
-        let value = match key {
-            Key::Named(index) if self.has_seen(state, index) => return Moves::new(),
-            Key::Named(index) => key_table.named[index as usize].value,
-            Key::OfClass(index) => key_table.classes[index as usize].value,
-        };
+        if matches!(key, Key::Named(index) if self.has_seen(state, index)) {
+            return Moves::new();
+        }
+        let value = key_table.value_of(key);
         if state.rest == Formula::TRUE {
             let value = self.formulas.resolved(value);
             return self
@@ -277,6 +276,13 @@ pub struct Needs {
 }
 
 impl KeyTable {
+    pub fn value_of(&self, key: Key) -> Formula {
+        match key {
+            Key::Named(index) => self.named[index as usize].value,
+            Key::OfClass(index) => self.classes[index as usize].value,
+        }
+    }
+
     fn skipped_by(&self, key: Key) -> u32 {
         match key {
             Key::Named(index) => index.min(self.ordered),

@@ -258,19 +258,24 @@ impl Solver<'_> {
         Language { words: self.store_words(words), others }
     }
 
-    /// Every text that stands for one of the values of a [`Node::Listed`].
+    /// Every text that stands for one of the values of a [`Node::Listed`], and that could be written.
     pub(super) fn every_spelling(&mut self, kind: Kind, listed: Formula) -> Expr {
-        if let Some(&known) = self.cache.spellings.get(&(listed, kind)) {
+        let only_integers = kind == Kind::Number && self.cache.number_style.form == Form::Integer;
+        if let Some(&known) = self.cache.spellings.get(&(listed, kind, only_integers)) {
             return known;
         }
         let expr = match self.formulas.node(listed) {
+            Node::Listed(values) if only_integers => {
+                let values = self.decimals(values);
+                numbers::integers_among(self.exprs, values)
+            }
             Node::Listed(values) if kind == Kind::Number => {
                 let values = self.decimals(values);
                 numbers::equal_to_any(self.exprs, &values)
             }
             _ => self.expr(kind, listed),
         };
-        self.cache.spellings.insert((listed, kind), expr);
+        self.cache.spellings.insert((listed, kind, only_integers), expr);
         expr
     }
 

@@ -1,0 +1,130 @@
+//! Quick upper bounds on the bytes of the shortest JSON text of a value.
+//!
+//! A budget must know that each optional key's value could be finished, though few of them are ever written. For
+//! plain schemas these sums say so without a key table, a terminal or a rule. Any other schema gets `None`.
+
+use maskwright_grammar::with_stack;
+use rustc_hash::FxHashMap;
+
+use super::key_table::KeyTable;
+use super::{ObjectState, Solver};
+use crate::json_schema::formula::{Formula, Node};
+use crate::json_schema::texts::Text;
+
+/// A comma and a colon, each with a space, and the quotes of the key.
+const MEMBER_PUNCTUATION: u32 = 6;
+/// What a byte of a string can grow to: `\u001f`.
+const ESCAPE: usize = 6;
+
+#[derive(Default)]
+pub(super) struct Lengths {
+    of_values: FxHashMap<Formula, Option<u32>>,
+    /// By key table.
+    of_required: FxHashMap<u32, Option<u32>>,
+}
+
+impl Lengths {
+    pub fn bytes(&self) -> usize {
+        (self.of_values.len() + self.of_required.len()) * 24
+    }
+}
+
+impl Solver<'_> {
+    pub fn value_length(&mut self, value: Formula) -> Option<u32> {
+        let value = self.formulas.resolved(value);
+        let [null, boolean, number, string, array, object] = self.kinds(value);
+        let is_integer = number.is_positive() && self.formulas.node(number) == Node::Integer;
+        if [null, boolean, number, string].contains(&Formula::TRUE) || is_integer {
+            return Some("false".len() as u32);
+        }
+        if [array, object].iter().any(|&part| self.formulas.holds_when_empty(part)) {
+            return Some("[]".len() as u32);
+        }
+        if let Some(&known) = self.cache.lengths.of_values.get(&value) {
+            return known;
+        }
+        // A value that needs a value like itself is no way to end.
+        self.cache.lengths.of_values.insert(value, None);
+        let length = with_stack(|| {
+            self.string_length(string)
+                .or_else(|| self.array_length(array))
+                .or_else(|| self.object_length(object))
+        });
+        self.cache.lengths.of_values.insert(value, length);
+        length
+    }
+
+    fn string_length(&self, string: Formula) -> Option<u32> {
+        let mut min = 0;
+        let mut limit = u32::MAX;
+        for part in self.formulas.conjuncts(string) {
+            match self.formulas.node(part) {
+                Node::Listed(words) if part == string && part.is_positive() => {
+                    return Some(
+                        self.escaped_length(*self.formulas.text_lists[words].first()?).saturating_add(2),
+                    );
+                }
+                Node::Size(size) if part.is_positive() => min = min.max(size),
+                Node::Size(size) => limit = limit.min(size),
+                _ => return None,
+            }
+        }
+        (min < limit).then(|| min.saturating_add(2))
+    }
+
+    /// Of an array that has at least one item.
+    pub fn array_length(&mut self, array: Formula) -> Option<u32> {
+        let (item, true) = self.as_plain_list(&self.formulas.conjuncts(array))? else { return None };
+        let each = self.value_length(item)?.saturating_add(", ".len() as u32);
+        Some(each.saturating_mul(self.largest_minimum(array).max(1)))
+    }
+
+    fn object_length(&mut self, object: Formula) -> Option<u32> {
+        let parts = self.formulas.conjuncts(object);
+        let mut shapes = parts.iter().filter_map(|&part| self.shape(part).filter(|_| part.is_positive()));
+        let shape =
+            shapes.next().filter(|shape| shape.patterns.is_empty() && shape.names == Formula::TRUE)?;
+        if shapes.next().is_some() || !self.spend(parts.len() * (1 + shape.properties.len() / 16)) {
+            return None;
+        }
+        parts.iter().try_fold(0u32, |sum, &part| match self.formulas.node(part) {
+            Node::Members(_) if part.is_positive() => Some(sum),
+            Node::Property(name, Formula::FALSE) if !part.is_positive() => {
+                let &(_, value) =
+                    self.formulas.properties[shape.properties].iter().find(|key| key.0 == name)?;
+                Some(sum.saturating_add(self.member_length(name, value)?))
+            }
+            _ => None,
+        })
+    }
+
+    pub fn member_length(&mut self, name: Text, value: Formula) -> Option<u32> {
+        Some(
+            self.value_length(value)?
+                .saturating_add(self.escaped_length(name))
+                .saturating_add(MEMBER_PUNCTUATION),
+        )
+    }
+
+    /// Of all required members and the closing brace, if `state` asks for nothing else.
+    pub fn required_length(&mut self, key_table: &KeyTable, state: ObjectState) -> Option<u32> {
+        match (state.rest, state.missing) {
+            (Formula::TRUE, 0) => return Some(1),
+            (Formula::TRUE, _) => {}
+            _ => return None,
+        }
+        if let Some(&known) = self.cache.lengths.of_required.get(&state.key_table) {
+            return known;
+        }
+        let mut required = key_table.named.iter().filter(|named| named.is_required);
+        let length = required.try_fold(1u32, |sum, named| {
+            Some(sum.saturating_add(self.member_length(named.name, named.value)?))
+        });
+        *self.cache.lengths.of_required.entry(state.key_table).or_insert(length)
+    }
+
+    fn escaped_length(&self, text: Text) -> u32 {
+        let length = |byte| if matches!(byte, ..b' ' | b'"' | b'\\' | 0x7F..) { ESCAPE } else { 1 };
+        self.formulas.texts[text].bytes().map(length).sum::<usize>().try_into().unwrap_or(u32::MAX)
+    }
+}
