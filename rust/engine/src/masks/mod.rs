@@ -37,7 +37,7 @@ mod split;
 mod splits;
 mod store;
 pub mod successors;
-mod sweep;
+pub mod sweep;
 pub mod tokens;
 mod walk;
 

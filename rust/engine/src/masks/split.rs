@@ -76,11 +76,11 @@ impl Request {
         followers: Bytes,
     ) -> Arc<Split> {
         self.cached(vocabulary, exprs, trie, followers, |exprs, terminal| {
-            let difference = Difference::of(exprs, trie, self.node, terminal, followers)?;
+            let difference = Difference::of(vocabulary, exprs, (trie, self.node), terminal, followers)?;
             // The usual state is walked. Once its counts are dropped it may have a usual state too, without end.
             let usual = Self::new(vocabulary, exprs, trie, self.node, difference.usual);
             let usual = usual.cached(vocabulary, exprs, trie, followers, |_, _| None);
-            difference.applied_to(&usual, trie, vocabulary.mask_words())
+            difference.applied_to(&usual, exprs, vocabulary.mask_words())
         })
     }
 

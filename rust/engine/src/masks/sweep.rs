@@ -3,6 +3,7 @@
 //! A [walk](super::walk) skips what is dead, but mispredicts a branch at most nodes. A sweep skips nothing, and
 //! is many times quicker for each node: it looks the state up in a table, from the parent's state and a byte.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use maskwright_grammar::{Expr, Exprs};
@@ -12,6 +13,11 @@ use crate::Vocabulary;
 use crate::bytes::Bytes;
 use crate::vocabulary::cache::{Cached, key};
 use crate::vocabulary::trie::Trie;
+
+/// Below a node with fewer tokens, a plain walk is as cheap as any shortcut.
+pub const MANY_TOKENS: usize = 2500;
+/// A walk gives way to a sweep once it has taken about a third of that one's time.
+const TOKENS_FOR_A_VISIT: usize = 24;
 
 const DEAD: u16 = 0;
 /// Not yet worked out, or left to a walk.
@@ -24,10 +30,19 @@ const NODES_FOR_A_UNIT_OF_WORK: usize = 32;
 pub type Stage = (Expr, bool);
 
 pub struct Swept {
-    /// A mask of the tokens that stay inside the terminal, but for those that are left.
-    pub inside: Vec<u32>,
+    lineage: Arc<Lineage>,
+    nodes: Range<u32>,
+    /// For each of `nodes`, and before them for the top one: the number of its stage.
+    numbers: Vec<u16>,
+    /// By number.
+    pub stages: Vec<Stage>,
     /// Nodes, each with the bytes of the children that a walk must still visit.
     pub left: Vec<(u32, Stage, Bytes)>,
+}
+
+/// How many visits a walk of the vocabulary's trie may make below a node with this many tokens.
+pub fn visits_before_a_sweep(tokens: usize) -> usize {
+    if tokens >= MANY_TOKENS { tokens / TOKENS_FOR_A_VISIT } else { usize::MAX }
 }
 
 /// Follows `state` from the node `top` down to wherever a token could leave it for one of `followers`.
@@ -57,13 +72,25 @@ pub fn sweep(vocabulary: &Vocabulary, exprs: &mut Exprs, top: u32, state: Expr, 
         }
         numbers[index + 1] = to;
     }
+    Swept { lineage, nodes, numbers, stages: table.stages, left }
+}
 
-    let mut inside = vec![0; vocabulary.mask_words()];
-    let first_at = |node: u32| lineage.tokens.partition_point(|token| token.0 < node);
-    for &(node, token) in &lineage.tokens[first_at(nodes.start)..first_at(nodes.end)] {
-        inside[token as usize >> 5] |= u32::from(numbers[place(node)] != DEAD) << (token & 31);
+impl Swept {
+    /// Each token with the number of its stage. Those that leave the terminal, or are left, have the dead one.
+    pub fn tokens(&self) -> impl Iterator<Item = (u32, u16)> {
+        let first_at = |node: u32| self.lineage.tokens.partition_point(|token| token.0 < node);
+        let tokens = &self.lineage.tokens[first_at(self.nodes.start)..first_at(self.nodes.end)];
+        tokens.iter().map(|&(node, token)| (token, self.numbers[(node + 1 - self.nodes.start) as usize]))
     }
-    Swept { inside, left }
+
+    /// A mask of the tokens that stay inside the terminal, but for those that are left.
+    pub fn inside(&self, mask_words: usize) -> Vec<u32> {
+        let mut inside = vec![0; mask_words];
+        for (token, number) in self.tokens() {
+            inside[token as usize >> 5] |= u32::from(number != DEAD) << (token & 31);
+        }
+        inside
+    }
 }
 
 /// The terminal's DFA over bytes, as far as a sweep has needed it.

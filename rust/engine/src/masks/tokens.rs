@@ -44,14 +44,12 @@ impl Tokens {
         }
     }
 
-    /// Those that `mask` allows too, with the highest of them. `None` if there are none.
-    pub fn within(&self, mask: &[u32]) -> Option<(Self, u32)> {
+    /// A mask of those that `mask` allows too.
+    pub fn within(&self, mask: &[u32]) -> Vec<u32> {
         let mut both = vec![0; mask.len()];
         self.add_to(&mut both);
         both.iter_mut().zip(mask).for_each(|(word, allowed)| *word &= allowed);
-        let index = both.iter().rposition(|&word| word != 0)?;
-        let highest = (index as u32) << 5 | both[index].ilog2();
-        Some((Self::from_mask(both), highest))
+        both
     }
 
     pub fn contains(&self, token: u32) -> bool {

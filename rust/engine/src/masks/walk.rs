@@ -7,19 +7,15 @@ use maskwright_grammar::{Expr, Exprs, Stepper};
 use super::postings::Postings;
 use super::runs::{Beyond, Run};
 use super::split::{Split, Subtrie};
-use super::sweep::{Swept, sweep};
+use super::sweep::{MANY_TOKENS, sweep, visits_before_a_sweep};
 use super::tokens::{Tokens, allow};
 use crate::Vocabulary;
 use crate::bytes::Bytes;
 use crate::vocabulary::cache::key;
 use crate::vocabulary::trie::{Entry, Node, Trie};
 
-/// A subtree with this many tokens is worth a look for a [`Run`], or a sweep.
-const WORTH_A_RUN: usize = 2500;
 /// A run must cover this many tokens for each that breaks it. A sweep is cheaper than the tries of more.
 const TOKENS_FOR_A_BREAKER: usize = 8;
-/// A walk gives way to a [`sweep`] once it has taken about a third of that one's time.
-const TOKENS_FOR_A_VISIT: usize = 24;
 /// A subtree with this many exits is pointed at instead of copied.
 const WORTH_A_POINTER: usize = 400;
 
@@ -71,12 +67,11 @@ impl<'a> Walk<'a> {
     pub fn split(mut self, trie: &Arc<Trie>, node: u32, state: Expr) -> Split {
         // Ending at once is the parser's business, so the first node is never an exit.
         self.tries.push((trie.clone(), Visit { node, state, ends_here: false, ending: None }, Bytes::ALL));
-        let size = trie.node(node).size();
-        if !self.walk(if size >= WORTH_A_RUN { size / TOKENS_FOR_A_VISIT } else { usize::MAX }) {
+        if !self.walk(visits_before_a_sweep(trie.node(node).size())) {
             self = Self::new(self.vocabulary, self.exprs, self.followers);
-            let Swept { inside, left } = sweep(self.vocabulary, self.exprs, node, state, self.followers);
-            self.inside_sets.push(Arc::new(Tokens::from_mask(inside)));
-            self.tries.extend(left.into_iter().map(|(node, (state, ends_here), bytes)| {
+            let swept = sweep(self.vocabulary, self.exprs, node, state, self.followers);
+            self.inside_sets.push(Arc::new(Tokens::from_mask(swept.inside(self.vocabulary.mask_words()))));
+            self.tries.extend(swept.left.into_iter().map(|(node, (state, ends_here), bytes)| {
                 (trie.clone(), Visit { node, state, ends_here, ending: None }, bytes)
             }));
             self.walk(usize::MAX);
@@ -108,7 +103,7 @@ impl<'a> Walk<'a> {
             self.exit_subtries.push(Subtrie { trie: trie.clone(), node: visit.node });
             visit.ends_here = false;
         }
-        if node.size() >= WORTH_A_RUN && Arc::ptr_eq(trie, &self.vocabulary.trie) {
+        if node.size() >= MANY_TOKENS && Arc::ptr_eq(trie, &self.vocabulary.trie) {
             bytes = bytes & !self.take_run(visit).unwrap_or(Bytes::NONE);
         }
         let ending_here = if visit.ends_here {
@@ -168,8 +163,14 @@ impl<'a> Walk<'a> {
         }
         let vocabulary = self.vocabulary;
         let postings = Postings::of(vocabulary, visit.node);
-        let breakers =
-            !run.rest & if can_end || visit.ending.is_some() { Bytes::ALL } else { survival.next_bytes };
+        let exits = if longer_runs_exit {
+            Bytes::ALL
+        } else if can_end {
+            self.followers
+        } else {
+            Bytes::NONE
+        };
+        let breakers = !run.rest & (survival.next_bytes | exits);
         let breakers = || breakers.iter().filter(|&byte| postings.count_holding(byte) > 0);
         let covered = vocabulary
             .trie
@@ -177,7 +178,7 @@ impl<'a> Walk<'a> {
             .filter(|child| run.first.contains(child.0));
         let covered: usize = covered.map(|child| vocabulary.trie.node(child.1).size()).sum();
         if breakers().map(|byte| postings.count_holding(byte)).sum::<usize>()
-            > covered / TOKENS_FOR_A_BREAKER + WORTH_A_RUN
+            > covered / TOKENS_FOR_A_BREAKER + MANY_TOKENS
         {
             return None;
         }
