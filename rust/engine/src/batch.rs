@@ -16,6 +16,9 @@ const WORK_FOR_A_THREAD: Duration = Duration::from_micros(250);
 /// Less time than this says too little about the rest: a first row is slow while the CPU's caches are cold.
 const SAMPLE: Duration = Duration::from_micros(100);
 
+/// Fewer matchers than this under one grammar do not win back what a second lane costs to set up.
+const CROWD: usize = 16;
+
 /// A matcher, what one step of it needs, and then how that step went.
 pub struct Job<'a, T> {
     matcher: &'a mut Matcher,
@@ -101,20 +104,35 @@ fn step_all<T: Send>(
 
 /// Works through `jobs` on the caller's thread, with helpers up to `threads` in all.
 fn share<T: Send>(jobs: &mut [Job<T>], threads: usize, work_on: impl Fn(&mut Job<T>) + Sync) {
-    // The matchers of a session take turns at its lock, so one thread does them all.
-    let mut jobs: Vec<_> = jobs.iter_mut().collect();
-    jobs.sort_by_key(|job| job.matcher.session_id());
-    let groups: Vec<_> = jobs.chunk_by_mut(|a, b| a.matcher.session_id() == b.matcher.session_id()).collect();
-    let threads = threads.min(groups.len());
+    let Some(pool) = helpers() else { return jobs.iter_mut().for_each(work_on) };
+    let threads = threads.min(pool.current_num_threads() + 1);
+    let crowd = CROWD.max(jobs.len() / threads);
+    // Each job, and whether its matcher must first move to another lane.
+    let mut jobs: Vec<_> = jobs.iter_mut().map(|job| (job, false)).collect();
+    jobs.sort_by_key(|(job, _)| job.matcher.lane_id());
+    for alike in jobs.chunk_by_mut(|a, b| a.0.matcher.lane_id().0 == b.0.matcher.lane_id().0) {
+        if alike.len() > crowd {
+            alike.iter_mut().for_each(|(job, must_move)| *must_move = job.matcher.choose_lane(threads));
+            alike.sort_by_key(|(job, _)| job.matcher.lane_id());
+        }
+    }
+    // The matchers of a lane take turns at its lock, so one thread does them all.
+    let lanes: Vec<_> = jobs.chunk_by_mut(|a, b| a.0.matcher.lane_id() == b.0.matcher.lane_id()).collect();
+    let threads = threads.min(lanes.len());
 
-    let queue = Mutex::new(groups.into_iter());
-    let next_group = || lock(&queue).next();
-    let drain = || std::iter::from_fn(next_group).flatten().for_each(|job| work_on(job));
-    let Some(pool) = (threads > 1).then(helpers).flatten() else {
-        return drain();
+    let queue = Mutex::new(lanes.into_iter());
+    let next_lane = || lock(&queue).next();
+    let drain = || {
+        for (job, must_move) in std::iter::from_fn(next_lane).flatten() {
+            if *must_move {
+                // A matcher that fails to move stays whole, in the session that it has.
+                _ = job.matcher.move_to_lane();
+            }
+            work_on(job);
+        }
     };
     pool.in_place_scope(|scope| {
-        for _ in 0..pool.current_num_threads().min(threads - 1) {
+        for _ in 1..threads {
             scope.spawn(|_| drain());
         }
         drain();

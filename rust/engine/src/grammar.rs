@@ -1,5 +1,6 @@
 //! A compiled grammar, which any number of matchers and vocabularies can share.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use maskwright_grammar::{Form, Limits, Work};
@@ -13,6 +14,9 @@ use crate::{Error, Vocabulary, lock};
 /// How many vocabularies a grammar keeps a session for.
 const SESSIONS: usize = 4;
 
+/// A grammar that took more work than this to compile, a few milliseconds', is not compiled again for a lane.
+const QUICK_COMPILE: u64 = 100_000;
+
 /// Makes the same form each time that it is called with the same control tokens: see [`Form::markers`].
 pub type Compile = Box<dyn Fn(&[&str]) -> Result<Form, Error> + Send + Sync>;
 
@@ -24,10 +28,17 @@ pub struct Grammar {
     markers: Vec<String>,
     /// A parser that no session has taken, in which markers are text.
     spare: Mutex<Option<Parser>>,
-    sessions: Mutex<Vec<(Arc<Vocabulary>, SharedSession)>>,
+    sessions: Mutex<Vec<(Arc<Vocabulary>, Lanes)>>,
+    /// How many matchers have been given a lane. `None` if they must all keep to the first.
+    lanes_given: Option<AtomicUsize>,
 }
 
 pub type SharedSession = Arc<Mutex<Session>>;
+
+/// The matchers of a session take turns. So a large batch under one grammar gets several sessions, its *lanes*.
+type Lanes = [Option<SharedSession>; MAX_LANES];
+/// Each lane has its own cache, so this bounds the memory.
+const MAX_LANES: usize = 4;
 
 impl Grammar {
     pub fn new(compile: Compile, limits: Limits) -> Result<Self, Error> {
@@ -38,6 +49,7 @@ impl Grammar {
             limits,
             warnings,
             markers: form.markers.clone(),
+            lanes_given: (form.exprs.work.spent() <= QUICK_COMPILE).then(AtomicUsize::default),
             spare: Mutex::new(Some(Parser::new(form))),
             sessions: Mutex::default(),
         })
@@ -88,17 +100,28 @@ impl Grammar {
         }
     }
 
-    /// The current session for `vocabulary`, or a new one if there is none or it is worn out.
-    pub(crate) fn session(&self, vocabulary: &Arc<Vocabulary>) -> Result<SharedSession, Error> {
+    /// The lane for one more matcher that `threads` are to share with many others.
+    pub(crate) fn next_lane(&self, threads: usize) -> usize {
+        self.lanes_given
+            .as_ref()
+            .map_or(0, |given| given.fetch_add(1, Ordering::Relaxed) % threads.min(MAX_LANES))
+    }
+
+    /// The current session for `vocabulary` in `lane`, or a new one if there is none or it is worn out.
+    pub(crate) fn session(&self, vocabulary: &Arc<Vocabulary>, lane: usize) -> Result<SharedSession, Error> {
         let mut sessions = lock(&self.sessions);
-        sessions.retain(|(_, session)| !lock(session).is_worn_out());
-        if let Some((_, session)) = sessions.iter().find(|entry| Arc::ptr_eq(&entry.0, vocabulary)) {
+        let index =
+            sessions.iter().position(|entry| Arc::ptr_eq(&entry.0, vocabulary)).unwrap_or_else(|| {
+                sessions.truncate(SESSIONS - 1);
+                sessions.insert(0, (vocabulary.clone(), Lanes::default()));
+                0
+            });
+        let slot = &mut sessions[index].1[lane];
+        slot.take_if(|session| lock(session).is_worn_out());
+        if let Some(session) = slot {
             return Ok(session.clone());
         }
         let parser = self.take_parser(&vocabulary.control_tokens_in(&self.markers))?;
-        let session = Arc::new(Mutex::new(Session::new(parser, vocabulary.clone(), self.limits)?));
-        sessions.truncate(SESSIONS - 1);
-        sessions.insert(0, (vocabulary.clone(), session.clone()));
-        Ok(session)
+        Ok(slot.insert(Arc::new(Mutex::new(Session::new(parser, vocabulary.clone(), self.limits)?))).clone())
     }
 }

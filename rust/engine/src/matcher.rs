@@ -6,7 +6,7 @@ use maskwright_grammar::note_long_call;
 
 use crate::grammar::SharedSession;
 use crate::history::{History, Setup};
-use crate::session::Session;
+use crate::session::{QUICK_REPLAY, Session};
 use crate::{Captured, Error, Grammar, Vocabulary, lock};
 
 /// More than this are reported by a later call.
@@ -21,6 +21,8 @@ pub struct Matcher {
     grammar: Arc<Grammar>,
     session: SharedSession,
     history: History,
+    /// See [`Matcher::choose_lane`]. Until one is chosen it is the first.
+    lane: Option<u8>,
 }
 
 impl Matcher {
@@ -33,8 +35,8 @@ impl Matcher {
         max_tokens: Option<u32>,
     ) -> Result<Self, Error> {
         let setup = Setup { vocabulary: vocabulary.clone(), prefix: prefix.as_bytes().into(), max_tokens };
-        let (session, history) = replay(&grammar, setup, &[])?;
-        Ok(Self { grammar, session, history })
+        let (session, history) = replay(&grammar, 0, setup, &[])?;
+        Ok(Self { grammar, session, history, lane: None })
     }
 
     pub fn vocabulary(&self) -> &Vocabulary {
@@ -42,8 +44,23 @@ impl Matcher {
     }
 
     /// Equal for matchers that cannot take a step at the same time.
-    pub(crate) fn session_id(&self) -> usize {
-        Arc::as_ptr(&self.session).addr()
+    pub(crate) fn lane_id(&self) -> (usize, u8) {
+        (Arc::as_ptr(&self.grammar).addr(), self.lane.unwrap_or(0))
+    }
+
+    /// Gives a matcher with a short text, once, one of its grammar's lanes. It must then [move](Matcher::move_to_lane)
+    /// there if this says so.
+    pub(crate) fn choose_lane(&mut self, threads: usize) -> bool {
+        let may_choose = self.lane.is_none() && self.history.count() <= QUICK_REPLAY;
+        may_choose && *self.lane.insert(self.grammar.next_lane(threads) as u8) > 0
+    }
+
+    /// Replays the text in the current session of its lane.
+    pub(crate) fn move_to_lane(&mut self) -> Result<(), Error> {
+        let lane = self.lane.unwrap_or(0).into();
+        (self.session, self.history) =
+            replay(&self.grammar, lane, self.history.setup.clone(), &self.history.tokens())?;
+        Ok(())
     }
 
     /// Some EOS id is allowed next.
@@ -151,16 +168,20 @@ impl Matcher {
                 return result.inspect_err(|_| drop(self.history.steered.take()));
             }
             drop(session);
-            (self.session, self.history) =
-                replay(&self.grammar, self.history.setup.clone(), &self.history.tokens())?;
+            self.move_to_lane()?;
             has_moved = true;
         }
     }
 }
 
-fn replay(grammar: &Grammar, setup: Setup, tokens: &[u32]) -> Result<(SharedSession, History), Error> {
+fn replay(
+    grammar: &Grammar,
+    lane: usize,
+    setup: Setup,
+    tokens: &[u32],
+) -> Result<(SharedSession, History), Error> {
     loop {
-        let shared = grammar.session(&setup.vocabulary)?;
+        let shared = grammar.session(&setup.vocabulary, lane)?;
         let mut session = lock(&shared);
         // Another thread may have poisoned it since it was handed out.
         if !session.is_poisoned() {
