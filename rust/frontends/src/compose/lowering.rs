@@ -10,7 +10,8 @@ use maskwright_grammar::{Builder, Expr, LimitExceeded, Symbol, TokenSet, UNBOUND
 use super::row::Row;
 use super::{Part, capture, least_fixed_point, substring, warnings};
 use crate::grammar_source::check_size;
-use crate::json_schema::{self, Spelling, Style, Whitespace};
+use crate::json_schema::options::Whitespace;
+use crate::json_schema::{self, Spelling, Style};
 use crate::rules::{Term, TermId, Terms};
 use crate::source::check_nesting;
 use crate::{Error, GrammarSource};

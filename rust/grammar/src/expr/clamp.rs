@@ -157,7 +157,7 @@ impl Exprs {
     /// one of them, a token may leave `expr` at nearly any byte. Beside any loop, all characters beyond ASCII count
     /// too, since a fifth of a vocabulary's tokens hold one.
     pub fn trailing_loop_characters(&mut self, expr: Expr) -> CharSet {
-        let mut characters = CharSet::default();
+        let mut ranges = SmallVec::<[(u32, u32); 16]>::new();
         let mut seen = SmallVec::<[Expr; 16]>::new();
         let mut unvisited = SmallVec::<[Expr; 16]>::from_slice(&[expr]);
         while let Some(part) = unvisited.pop() {
@@ -173,8 +173,7 @@ impl Exprs {
                 Node::Concat(_, tail) => unvisited.push(tail),
                 Node::Or(members) => unvisited.extend_from_slice(&self.members[members]),
                 Node::Repeat { body, .. } => {
-                    characters =
-                        characters.union(&self.first(body)).union(&CharSet::range('\u{80}', char::MAX));
+                    ranges.extend(self.first(body).within(0, 0x7F).chain([(0x80, char::MAX.into())]));
                     unvisited.push(body);
                 }
                 Node::Utf8 { map, .. } => unvisited.extend(self.edges[map].iter().map(|edge| edge.to)),
@@ -188,6 +187,6 @@ impl Exprs {
                 _ => {}
             }
         }
-        characters
+        CharSet::new(ranges)
     }
 }

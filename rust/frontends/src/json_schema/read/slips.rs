@@ -174,6 +174,8 @@ fn intended_keyword(json: &Json, schema: Id, id: Id) -> Option<&'static str> {
         ("maximum", Some("string")) => "maxLength",
         ("minimum" | "minLength", Some("array")) => "minItems",
         ("maximum" | "maxLength", Some("array")) => "maxItems",
+        // On a field of a record, `unique` is a database's word.
+        ("uniqueItems", Some(name)) if name != "array" => return None,
         _ => keyword,
     };
     (json.get(schema, keyword).is_none() && could_be_value_of(keyword, json, id)).then_some(keyword)
