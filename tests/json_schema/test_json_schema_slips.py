@@ -61,6 +61,7 @@ def test_a_slip_is_warned_of_with_its_pointer_and_fix(schema, pointer, fix):
             "default": "string",
         },
         {**STRING, "note": "n", "unique": "id", "min": "soon", "kind": "string", "form": 1},
+        {**STRING, "unique": True},
         {"type": ["string", "null"], "nullable": True},
         {**STRING, "nullable": False, "maxLength": 3, "maxlength": 3},
         {"properties": {"min": STRING, "require": STRING, "gone": False, "never": {"not": {}}}},

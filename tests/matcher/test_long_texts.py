@@ -53,6 +53,41 @@ def test_a_value_is_refused_where_only_repeats_could_follow_it(key_order):
     assert [matcher.validate(str(value).encode()) for value in range(4)] == [1, 0, 1, 1]
 
 
+@pytest.mark.parametrize("wrap", [lambda value: {"a": value, "b": 0}, lambda value: [value, 0]])
+def test_the_order_of_keys_inside_an_item_does_not_make_it_new(wrap):
+    kind = "object" if isinstance(wrap(0), dict) else "array"
+    schema = {"type": "array", "items": {"type": kind, "properties": {"a": {}, "b": {}}}, "uniqueItems": True}
+    grammar = mw.Grammar.json_schema(schema)
+    first = wrap([{"x": 1, "y": 2}])
+    assert grammar.matches(json.dumps([first, wrap([{"y": 1, "x": 2}])]))
+    assert not grammar.matches(json.dumps([first, wrap([{"y": 2, "x": 1.0}])]))
+
+
+@pytest.mark.parametrize("size", [{}, {"minItems": 1}, {"maxItems": 1}, {"minItems": 2, "maxItems": 2}])
+def test_an_array_is_taken_unless_it_repeats_an_item(size):
+    item = {"type": "array", "items": {"type": "integer"}, **size}
+    grammar = mw.Grammar.json_schema({"type": "array", "items": item, "uniqueItems": True})
+    lengths = range(size.get("minItems", 0), size.get("maxItems", 3) + 1)
+    arrays = [list(each) for length in lengths for each in itertools.product([1, 10], repeat=length)][::-1]
+    for count, last in itertools.product(range(len(arrays) + 1), arrays):
+        assert grammar.matches(json.dumps([*arrays[:count], last])) == (last not in arrays[:count])
+
+
+@pytest.mark.parametrize(
+    ("item", "value"),
+    [
+        ({"type": "array", "items": {"type": "integer"}, "maxItems": 2}, lambda number: [number, 7]),
+        ({"type": "integer"}, lambda number: number * 7919),
+        ({"type": "string", "maxLength": 20}, str),
+    ],
+)
+def test_a_thousand_unique_values_take_little_work_at_every_step(item, value):
+    schema = {"type": "array", "items": item, "uniqueItems": True}
+    grammar = mw.Grammar.json_schema(schema, limits=mw.Limits(step_work=30_000))
+    text = json.dumps([*map(value, range(1000)), value(500)]).encode()
+    assert len(text) - 3 <= mw.Matcher(grammar, BYTES, max_tokens=10**6).validate(text) < len(text)
+
+
 def test_a_thousand_unique_records_take_little_work_at_every_step():
     item = {
         "type": "object",

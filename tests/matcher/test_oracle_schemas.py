@@ -35,6 +35,8 @@ SCHEMAS = [
     unique({"type": "string", "pattern": "^[ab]{0,2}$"}),
     unique({"type": "integer"}),
     unique({"type": "integer", "minimum": 0, "maximum": 11}),
+    unique({"type": "number"}),
+    unique({"type": "array", "items": {"type": "integer"}, "maxItems": 2}, minItems=2),
     unique({"enum": ["a", "ab", 1, 10, None]}),
     {"type": "array", "items": {"type": "string", "minLength": 2, "maxLength": 3, "pattern": "a"}},
     {"type": "array", "contains": {"const": "a"}, "maxContains": 1, "maxItems": 3},
@@ -44,7 +46,7 @@ SCHEMAS = [
 def fragments(random):
     """Single bytes, EOS, and pieces of JSON texts that repeat their keys and items."""
     strings = ['"a"', '"a"', '"b"', '"ab"', '""', '"é"', '"\\u0061"']
-    values = [*strings, "1", "1", "10", "0", "null", "[]", "{}"]
+    values = [*strings, "1", "1", "10", "0", "null", "[]", "{}", "[1]", "[1,1]"]
     texts = []
     for _ in range(30):
         texts.append("[" + ",".join(random.choices(values, k=3)) + "]")

@@ -43,6 +43,7 @@ CASES = {
     ),
     "unique strings": (unique(STRING, 10), list("abcdefghij")),
     "unique integers": (unique(INTEGER, 12), list(range(12))),
+    "unique pairs": (unique({"type": "array", "items": INTEGER, "minItems": 2}, 3), [[0, 0], [0, 1], [1, 0]]),
     "unique records": (
         unique(record(id=INTEGER, name=STRING), 3),
         [{"id": 1, "name": name} for name in "abc"],

@@ -57,7 +57,8 @@ impl<'capsule, T: Element> Matrix<'capsule, T> {
         // SAFETY: a capsule of this name holds a `DLManagedTensor` that nobody has consumed.
         let tensor = unsafe { capsule.pointer_checked(Some(c"dltensor")).ok()?.cast::<Tensor>().as_ref() };
         let element = (tensor.type_code, usize::from(tensor.bits), tensor.lanes);
-        if (tensor.device_type, tensor.dimensions) != (CPU, 2) || element != (T::TYPE_CODE, 8 * size_of::<T>(), 1)
+        if (tensor.device_type, tensor.dimensions) != (CPU, 2)
+            || element != (T::TYPE_CODE, 8 * size_of::<T>(), 1)
         {
             return None;
         }
@@ -66,13 +67,15 @@ impl<'capsule, T: Element> Matrix<'capsule, T> {
         let &[row_stride, column_stride] = strides.unwrap_or(&[columns, 1]);
         let origin = tensor.data.wrapping_add(tensor.byte_offset as usize).cast::<T>();
         let is_in_order = (rows == 1 || row_stride >= columns) && (columns == 1 || column_stride == 1);
-        (rows > 0 && columns > 0 && is_in_order && !tensor.data.is_null() && origin.is_aligned()).then_some(Self {
-            origin,
-            rows: rows as usize,
-            columns: columns as usize,
-            row_stride: if rows == 1 { 0 } else { row_stride as usize },
-            capsule: PhantomData,
-        })
+        (rows > 0 && columns > 0 && is_in_order && !tensor.data.is_null() && origin.is_aligned()).then_some(
+            Self {
+                origin,
+                rows: rows as usize,
+                columns: columns as usize,
+                row_stride: if rows == 1 { 0 } else { row_stride as usize },
+                capsule: PhantomData,
+            },
+        )
     }
 
     pub fn rows(&self) -> usize {

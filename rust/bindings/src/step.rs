@@ -20,7 +20,11 @@ const BLOCK_WORDS: usize = 32;
 ///
 /// `prompts` holds the rows' prompts end to end, as the bytes of int64.
 #[pyfunction]
-pub fn extend_rows(followers: &Bound<'_, PyList>, prompts: &[u8], ids: &Bound<'_, PyCapsule>) -> PyResult<bool> {
+pub fn extend_rows(
+    followers: &Bound<'_, PyList>,
+    prompts: &[u8],
+    ids: &Bound<'_, PyCapsule>,
+) -> PyResult<bool> {
     let Some(ids) = Matrix::<i64>::of(ids).filter(|ids| ids.rows() == followers.len()) else {
         return Ok(false);
     };
@@ -55,7 +59,8 @@ pub fn copy_masked(
 ) -> PyResult<bool> {
     let py = followers.py();
     let read = |capsule| {
-        Matrix::<u32>::of(capsule).filter(|matrix| (matrix.rows(), matrix.columns()) == (followers.len(), width))
+        Matrix::<u32>::of(capsule)
+            .filter(|matrix| (matrix.rows(), matrix.columns()) == (followers.len(), width))
     };
     let (Some(scores), Some(mut out)) = (read(scores), read(out)) else { return Ok(false) };
     let mut mask = Vec::new();

@@ -2,9 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use rustc_hash::FxHashMap;
-
-use crate::{Captures, CharSet, Expr, Exprs, Span, UNBOUNDED, table};
+use crate::{Captures, CharSet, Expr, Exprs, Memo, Span, UNBOUNDED};
 
 /// A rule of some [`Form`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -144,7 +142,7 @@ pub(crate) struct Rules {
     pub entries: Vec<RuleEntry>,
     alternatives: Vec<Alternative>,
     slots: Vec<Slot>,
-    demanded: FxHashMap<Demand, Rule>,
+    demanded: Memo<Demand, Rule>,
 }
 
 impl Rules {
@@ -154,7 +152,7 @@ impl Rules {
             entries: Vec::with_capacity(48),
             alternatives: Vec::with_capacity(64),
             slots: Vec::with_capacity(192),
-            demanded: table(56),
+            demanded: Memo::with_capacity(56),
         }
     }
 
@@ -164,7 +162,7 @@ impl Rules {
     }
 
     pub fn demand(&mut self, demand: Demand) -> Rule {
-        *self.demanded.entry(demand).or_insert_with(|| {
+        self.demanded.get_or_insert_with(demand, || {
             self.entries.push(RuleEntry { demand: Some(demand), ..RuleEntry::default() });
             Rule(self.entries.len() as u32 - 1)
         })

@@ -11,6 +11,7 @@ mod expr;
 mod form;
 mod pool;
 pub mod pushdown;
+mod tables;
 mod work;
 
 pub use builder::Builder;
@@ -19,5 +20,6 @@ pub use charset::CharSet;
 pub use error::GrammarError;
 pub use expr::{Alphabet, Automaton, Edge, Escapes, Expr, Exprs, Stepper, UNBOUNDED, Words};
 pub use form::{Dot, Expansion, Form, Rule, RuleSource, Slot, Symbol, TokenName, TokenSet};
-pub use pool::{Pool, Span, table};
+pub use pool::{Pool, Span};
+pub use tables::{IdTable, Memo};
 pub use work::{LimitExceeded, Limits, Work, interruptible, note_long_call, on_long_call, with_stack};

@@ -1,10 +1,9 @@
 //! Many short lists in one allocation.
 
-use std::hash::{BuildHasher, Hash};
+use std::hash::Hash;
 use std::ops::{Index, Range};
 
-use hashbrown::HashTable;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use crate::IdTable;
 
 /// The place of one list in a [`Pool`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -36,19 +35,19 @@ impl Span {
 #[derive(Debug)]
 pub struct Pool<T> {
     items: Vec<T>,
-    interned: HashTable<Span>,
+    interned: IdTable<Span>,
 }
 
 impl<T> Default for Pool<T> {
     fn default() -> Self {
-        Self { items: Vec::new(), interned: HashTable::new() }
+        Self { items: Vec::new(), interned: IdTable::default() }
     }
 }
 
 impl<T: Copy> Pool<T> {
     /// With room for this many items, and this many interned lists.
     pub fn with_capacity(items: usize, lists: usize) -> Self {
-        Self { items: Vec::with_capacity(items), interned: HashTable::with_capacity(lists) }
+        Self { items: Vec::with_capacity(items), interned: IdTable::with_capacity(lists) }
     }
 
     pub fn push(&mut self, list: &[T]) -> Span {
@@ -64,24 +63,21 @@ impl<T: Copy> Pool<T> {
     /// Takes the lists of `other` in place of its own, and keeps its room.
     pub fn copy_from(&mut self, other: &Self) {
         self.items.clone_from(&other.items);
-        self.interned.clone_from(&other.interned);
+        self.interned.copy_from(&other.interned);
     }
 
     pub fn bytes(&self) -> usize {
-        size_of_val(self.items.as_slice()) + self.interned.len() * 2 * size_of::<Span>()
+        size_of_val(self.items.as_slice()) + self.interned.bytes()
     }
 }
 
 impl<T: Copy + Eq + Hash> Pool<T> {
     /// Like [`Pool::push`], but equal lists get equal spans.
     pub fn intern(&mut self, list: &[T]) -> Span {
-        let hash = FxBuildHasher.hash_one(list);
-        if let Some(&span) = self.interned.find(hash, |span| self.items[span.indices()] == *list) {
-            return span;
-        }
-        let span = self.push(list);
-        self.interned.insert_unique(hash, span, |span| FxBuildHasher.hash_one(&self.items[span.indices()]));
-        span
+        self.interned.find(list, |span| self[span] == *list).unwrap_or_else(|vacancy| {
+            let span = self.push(list);
+            self.interned.insert(vacancy, span)
+        })
     }
 }
 
@@ -101,12 +97,4 @@ impl<T> Index<usize> for Pool<T> {
     fn index(&self, index: usize) -> &T {
         &self.items[index]
     }
-}
-
-/// A table with room for what a typical request needs, so that its steps are not spent on growing it.
-///
-/// A hash table has a power of two of slots and fills seven eighths of them, so capacities such as 28, 56 and
-/// 112 waste none. Larger ones than a request needs cost more than they save, since each page is a cache miss.
-pub fn table<K, V>(capacity: usize) -> FxHashMap<K, V> {
-    FxHashMap::with_capacity_and_hasher(capacity, FxBuildHasher)
 }

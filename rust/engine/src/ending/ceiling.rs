@@ -4,8 +4,7 @@
 //! 499 members. One sum over all 500 is a ceiling for them all. A rule source names such sums, and
 //! whatever has none is priced exactly.
 
-use maskwright_grammar::{Expr, Exprs, Rule, Slot, Symbol, with_stack};
-use rustc_hash::FxHashMap;
+use maskwright_grammar::{Expr, Exprs, Memo, Rule, Slot, Symbol, with_stack};
 
 use super::{Cheapest, Cost, EndingContext};
 use crate::parser::{Item, Items, ScanId};
@@ -22,15 +21,16 @@ pub enum Unit {
 
 #[derive(Default)]
 pub struct Ceilings {
-    of_rules: FxHashMap<(Rule, Unit), Option<Cost>>,
+    of_rules: Memo<(Rule, Unit), Option<Cost>>,
     /// By a rule's first item in some frame: what follows when the rule ends.
-    after_rules: FxHashMap<(Item, Unit), Option<Cost>>,
+    after_rules: Memo<(Item, Unit), Option<Cost>>,
 }
 
 impl Ceilings {
     pub fn make_room(&mut self) {
-        self.of_rules.reserve(112);
-        self.after_rules.reserve(56);
+        if self.of_rules.is_empty() && self.after_rules.is_empty() {
+            *self = Self { of_rules: Memo::with_capacity(112), after_rules: Memo::with_capacity(56) };
+        }
     }
 
     /// Roughly the memory held.

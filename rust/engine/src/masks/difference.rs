@@ -21,6 +21,8 @@ use crate::vocabulary::trie::Trie;
 
 /// A partial match differs along one path of the trie for each phrase. States that differ on more are no search.
 const MAX_SEARCH_VISITS: usize = 256;
+/// The higher a count is, the fewer tokens are long enough to meet it. Each of these lengths has a trie of the longer ones.
+const TOKEN_LENGTHS: [u32; 5] = [96, 64, 48, 32, 24];
 
 pub struct Difference {
     pub usual: Expr,
@@ -48,7 +50,8 @@ impl Difference {
         if Arc::ptr_eq(trie, &vocabulary.trie) && exprs.without_maximum(state).is_none() {
             let uncounted = exprs.clamp(state, LONG.into());
             if uncounted != state {
-                let long = Postings::of(vocabulary, node).long(vocabulary);
+                let alike = TOKEN_LENGTHS.into_iter().find(|&length| exprs.clamp(state, length) == uncounted);
+                let long = Postings::of(vocabulary, node).long(vocabulary, alike.unwrap_or(LONG.into()));
                 return beside(uncounted, long).compare(exprs, Trie::ROOT, state, usize::MAX);
             }
         }

@@ -43,8 +43,7 @@ mod walk;
 
 use std::sync::Arc;
 
-use maskwright_grammar::{Expr, Exprs, Pool, Span, table};
-use rustc_hash::FxHashMap;
+use maskwright_grammar::{Expr, Exprs, Memo, Pool, Span};
 use smallvec::SmallVec;
 
 use crate::Vocabulary;
@@ -106,7 +105,7 @@ pub struct Reach {
 pub struct Planner {
     splits: Splits,
     /// `None` where there are too many ways to read a token.
-    plans: FxHashMap<Origin, Option<Plan>>,
+    plans: Memo<Origin, Option<Plan>>,
     pieces: Pool<Piece>,
     reaches: Pool<Reach>,
     /// For an [`agenda::Agenda`], once one is needed.
@@ -118,7 +117,7 @@ impl Planner {
     pub fn new(vocabulary: &Vocabulary) -> Self {
         Self {
             splits: Splits::new(vocabulary),
-            plans: table(56),
+            plans: Memo::with_capacity(56),
             pieces: Pool::with_capacity(192, 0),
             reaches: Pool::with_capacity(128, 0),
             hopeless: None,

@@ -5,10 +5,14 @@
 use maskwright_grammar::{Expr, Exprs};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::lexed::Contents;
+use super::postings::Postings;
 use super::splits::Splits;
 use super::store::{Place, Store};
+use super::sweep::Lineage;
 use crate::Vocabulary;
 use crate::bytes::Bytes;
+use crate::vocabulary::trie::Trie;
 
 /// A smaller vocabulary has no costly misses.
 const WORTH_PREPARING: usize = 8192;
@@ -44,7 +48,7 @@ impl Vocabulary {
                 if exprs.as_words(state).is_none() {
                     named.insert(exprs.fingerprint(state), (state, terminal.looping));
                 }
-                let (_, exits) = splits.of(&self, exprs, place, terminal, Bytes::NONE);
+                let (_, exits) = splits.of(&self, exprs, place, terminal, !terminal.looping);
                 places.extend(exits.iter().filter(|exit| seen.insert(exit.0)));
             }
             for &terminal in terminals {
@@ -53,7 +57,17 @@ impl Vocabulary {
                 level.extend(reached.map(|&(place, _)| (place, terminal)));
             }
         }
+        self.make_tables();
         self.prepared = Prepared { store: splits.store, terminals: named };
         self
+    }
+
+    /// Each takes milliseconds, which would otherwise stall the first step that needs it.
+    fn make_tables(&self) {
+        for node in [Some(Trie::ROOT), self.trie.find(b" ")].into_iter().flatten() {
+            Postings::of(self, node);
+        }
+        Lineage::of(self);
+        Contents::of(self);
     }
 }

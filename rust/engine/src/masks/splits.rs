@@ -1,6 +1,6 @@
 //! Finds one grammar's splits: among the vocabulary's prepared ones, its own earlier ones, or anew.
 
-use maskwright_grammar::{Expr, Exprs, Pool, Span, UNBOUNDED, Words};
+use maskwright_grammar::{Expr, Exprs, Memo, Pool, Span, UNBOUNDED, Words};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
@@ -26,11 +26,22 @@ pub struct Terminal {
     is_pushdown: bool,
 }
 
+/// Which exits of a terminal a split has. A name that runs into keywords has other followers at each use.
+#[derive(Clone, Copy)]
+enum Sought {
+    OutsideLoops,
+    None,
+    AsAtFirst,
+    AllOfAscii,
+    All,
+}
+
 pub struct Splits {
     pub(super) store: Store,
     listed: Pool<u32>,
-    terminals: FxHashMap<Expr, Terminal>,
-    overlaps: FxHashMap<Bytes, u32>,
+    terminals: Memo<Expr, Terminal>,
+    /// By a terminal: the first followers that were seen to overlap its trailing loops.
+    overlaps: FxHashMap<Expr, Bytes>,
     lexed: Lexed,
     /// By a pushdown's state: the most bytes that finish its text after any token that it has been asked about.
     bounds: FxHashMap<Expr, u32>,
@@ -40,7 +51,7 @@ impl Splits {
     pub fn new(vocabulary: &Vocabulary) -> Self {
         let mut store = Store::for_a_grammar();
         store.trie_number(&vocabulary.prepared.store, &vocabulary.trie);
-        let (listed, terminals) = (Pool::with_capacity(128, 0), maskwright_grammar::table(28));
+        let (listed, terminals) = (Pool::with_capacity(128, 0), Memo::with_capacity(28));
         let (overlaps, lexed, bounds) = Default::default();
         Self { store, listed, terminals, overlaps, lexed, bounds }
     }
@@ -73,8 +84,10 @@ impl Splits {
         if exprs.as_pushdown(expr).is_some() {
             return Terminal { expr, looping: Bytes::ALL, prepared: None, is_pushdown: true };
         }
-        *self.terminals.entry(expr).or_insert_with(|| {
-            if let Some(&(name, looping)) = vocabulary.prepared.terminals.get(&exprs.fingerprint(expr)) {
+        self.terminals.get_or_insert_with(expr, || {
+            if !exprs.has_exclusions(expr)
+                && let Some(&(name, looping)) = vocabulary.prepared.terminals.get(&exprs.fingerprint(expr))
+            {
                 return Terminal { expr, looping, prepared: Some(name), is_pushdown: false };
             }
             let looping = Bytes::starting(exprs.trailing_loop_characters(expr).ranges().iter().copied());
@@ -100,10 +113,8 @@ impl Splits {
             let found = self.of_pushdown(vocabulary, exprs, (place, followers), terminal.expr, false);
             return found.map_or((&[], &[]), |found| (&found.inside, &found.exits));
         }
-        let (overlap, next_number) = (followers & terminal.looping, self.overlaps.len() as u32 + 1);
-        let number =
-            if overlap.is_empty() { 0 } else { *self.overlaps.entry(overlap).or_insert(next_number) };
-        let question = (place, terminal.expr, number);
+        let (sought, followers) = self.exits_to_seek(terminal, followers);
+        let question = (place, terminal.expr, sought as u32);
         let spans = self.store.find(question).unwrap_or_else(|| {
             let (inside, exits) = match exprs.as_words(terminal.expr) {
                 Some(words) => {
@@ -113,11 +124,33 @@ impl Splits {
                     let piece = (!inside.is_empty()).then(|| Piece::Listed(self.listed.push(&inside)));
                     (Pieces::from_slice(piece.as_slice()), exits)
                 }
-                None => self.borrow(vocabulary, exprs, place, terminal.expr, followers | !terminal.looping),
+                None => self.borrow(vocabulary, exprs, place, terminal.expr, followers),
             };
             self.store.add(question, (&inside, &exits))
         });
         self.store.answer(spans)
+    }
+
+    /// A few more exits than those that begin with one of `followers`, so that the answer serves again.
+    #[inline]
+    fn exits_to_seek(
+        &mut self,
+        Terminal { expr, looping, .. }: Terminal,
+        followers: Bytes,
+    ) -> (Sought, Bytes) {
+        if !followers.overlaps(looping) {
+            let is_last = followers.is_empty() && !looping.is_empty();
+            return if is_last { (Sought::None, followers) } else { (Sought::OutsideLoops, !looping) };
+        }
+        let first = *self.overlaps.entry(expr).or_insert(followers) | !looping;
+        let all = first | Bytes::starting([(0, 0x7F)]);
+        if !followers.overlaps(!first) {
+            (Sought::AsAtFirst, first)
+        } else if !followers.overlaps(!all) {
+            (Sought::AllOfAscii, all)
+        } else {
+            (Sought::All, Bytes::ALL)
+        }
     }
 
     /// `None` if `expr` is no state of a pushdown. What is found is not kept, since it holds for one stack only.
@@ -161,6 +194,13 @@ impl Splits {
         terminal: Expr,
         followers: Bytes,
     ) -> (Pieces, Exits) {
+        // Exclusions only change where a terminal can end, and few vocabularies have tokens that run past a number.
+        if let Some(simpler) = exprs.without_exclusions(terminal)
+            && let simpler = self.terminal(vocabulary, exprs, simpler)
+            && let (inside, []) = self.of(vocabulary, exprs, place, simpler, followers)
+        {
+            return (Pieces::from_slice(inside), Exits::new());
+        }
         let base = &vocabulary.prepared.store;
         let request =
             Request::new(vocabulary, exprs, self.store.trie(base, place.trie), place.node, terminal);
@@ -197,7 +237,7 @@ fn prepared(
 ) -> Option<Answer<'_>> {
     let name = terminal.prepared.filter(|_| !followers.overlaps(terminal.looping))?;
     let store = &vocabulary.prepared.store;
-    store.find((place, name, 0)).map(|spans| store.answer(spans))
+    store.find((place, name, Sought::OutsideLoops as u32)).map(|spans| store.answer(spans))
 }
 
 /// Words are rarely shared between grammars, and following them down the trie is as quick as a look-up.

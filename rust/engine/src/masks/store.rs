@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use maskwright_grammar::{Expr, Pool, Span};
+use maskwright_grammar::{Expr, Memo, Pool, Span};
 use rustc_hash::FxHashMap;
 
 use super::tokens::Tokens;
@@ -29,7 +29,7 @@ pub enum Piece {
     Listed(Span),
 }
 
-/// A place, a terminal, and the number of the followers that the terminal's trailing loop could also take.
+/// A place, a terminal, and a number for which of its exits are sought.
 pub type Question = (Place, Expr, u32);
 /// The tokens that stay inside the terminal, and its exits with their first bytes.
 pub type Answer<'a> = (&'a [Piece], &'a [(Place, Bytes)]);
@@ -37,7 +37,7 @@ pub type Answer<'a> = (&'a [Piece], &'a [(Place, Bytes)]);
 /// A grammar's store goes on from that of its vocabulary, the `base`: its numbers begin where those end.
 #[derive(Default)]
 pub struct Store {
-    answers: FxHashMap<Question, (Span, Span)>,
+    answers: Memo<Question, (Span, Span)>,
     pieces: Pool<Piece>,
     exits: Pool<(Place, Bytes)>,
     tries: Vec<Arc<Trie>>,
@@ -53,7 +53,7 @@ impl Store {
     /// With room for what a typical request needs, so that its steps are not spent on growing tables.
     pub fn for_a_grammar() -> Self {
         Self {
-            answers: maskwright_grammar::table(28),
+            answers: Memo::with_capacity(28),
             pieces: Pool::with_capacity(48, 0),
             exits: Pool::with_capacity(16, 0),
             ..Self::default()

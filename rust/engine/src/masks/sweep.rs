@@ -140,7 +140,7 @@ impl Table {
 }
 
 /// The vocabulary's trie, seen from below.
-struct Lineage {
+pub struct Lineage {
     /// By node.
     parents: Vec<u32>,
     /// Each token after its node, in the order of the nodes.
@@ -148,7 +148,7 @@ struct Lineage {
 }
 
 impl Lineage {
-    fn of(vocabulary: &Vocabulary) -> Arc<Self> {
+    pub fn of(vocabulary: &Vocabulary) -> Arc<Self> {
         vocabulary.cache.get_or_make(key("lineage"), || {
             let (trie, root) = (&vocabulary.trie, vocabulary.trie.node(Trie::ROOT));
             let count = trie.descendants(root).end;

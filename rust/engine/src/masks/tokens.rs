@@ -52,6 +52,13 @@ impl Tokens {
         both
     }
 
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Dense(words) => words.iter().map(|bits| bits.count_ones() as usize).sum(),
+            Self::Sparse(words) => words.iter().map(|word| word.1.count_ones() as usize).sum(),
+        }
+    }
+
     pub fn contains(&self, token: u32) -> bool {
         match self {
             Self::Dense(words) => is_allowed(words, token),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use maskwright_grammar::{Expr, Exprs, Stepper};
 
 use super::postings::Postings;
-use super::runs::{Beyond, Run};
+use super::runs::{Beyond, LONG, Run};
 use super::split::{Split, Subtrie};
 use super::sweep::{MANY_TOKENS, sweep, visits_before_a_sweep};
 use super::tokens::{Tokens, allow};
@@ -177,14 +177,16 @@ impl<'a> Walk<'a> {
             .children(vocabulary.trie.node(visit.node))
             .filter(|child| run.first.contains(child.0));
         let covered: usize = covered.map(|child| vocabulary.trie.node(child.1).size()).sum();
-        if breakers().map(|byte| postings.count_holding(byte)).sum::<usize>()
-            > covered / TOKENS_FOR_A_BREAKER + MANY_TOKENS
-        {
-            return None;
-        }
+        let most = covered / TOKENS_FOR_A_BREAKER + MANY_TOKENS;
+        // The tries by byte serve for every run, but hold tokens that begin otherwise too.
+        let broken = if breakers().map(|byte| postings.count_holding(byte)).sum::<usize>() <= most {
+            breakers().map(|byte| postings.holding(vocabulary, byte)).collect()
+        } else {
+            vec![postings.breaking(vocabulary, run, most)?]
+        };
         self.inside_sets.push(postings.runs(vocabulary, run, survival.length));
-        let long = (survival.beyond == Beyond::Unknown).then(|| postings.long(vocabulary));
-        let rest = breakers().map(|byte| postings.holding(vocabulary, byte)).chain(long);
+        let long = (survival.beyond == Beyond::Unknown).then(|| postings.long(vocabulary, LONG.into()));
+        let rest = broken.into_iter().chain(long);
         self.tries.extend(rest.map(|trie| (trie, Visit { node: Trie::ROOT, ..visit }, run.first)));
         Some(run.first)
     }

@@ -142,6 +142,6 @@ impl Parser {
         if exprs.as_words(terminal).is_some_and(|words| words.iter().len() == 1) {
             return Bytes::first_of(exprs, terminal);
         }
-        *self.first_bytes.entry(terminal).or_insert_with(|| Bytes::first_of(exprs, terminal))
+        self.first_bytes.get_or_insert_with(terminal, || Bytes::first_of(exprs, terminal))
     }
 }

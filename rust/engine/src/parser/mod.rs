@@ -11,8 +11,7 @@ mod merging;
 mod prediction;
 mod state;
 
-use maskwright_grammar::{Dot, Expr, Exprs, Form, Pool, Rule, Span, table};
-use rustc_hash::FxHashMap;
+use maskwright_grammar::{Dot, Expr, Exprs, Form, Memo, Pool, Rule, Span};
 use smallvec::SmallVec;
 
 use crate::bytes::Bytes;
@@ -86,21 +85,21 @@ pub struct Parser {
     predictions: Predictions,
     items: Pool<Item>,
     frames: Vec<Frame>,
-    frame_ids: FxHashMap<Frame, u32>,
+    frame_ids: Memo<Frame, u32>,
     /// By two frames of one rule: the frame that has the returns of both.
-    unions: FxHashMap<(u32, u32), u32>,
+    unions: Memo<(u32, u32), u32>,
     sets: Vec<Set>,
-    sets_by_kernel: FxHashMap<Span, SetId>,
+    sets_by_kernel: Memo<Span, SetId>,
     scans: Vec<Scan>,
-    first_bytes: FxHashMap<Expr, Bytes>,
+    first_bytes: Memo<Expr, Bytes>,
     token_scans: Pool<(u32, Item)>,
     rule_lists: Pool<Rule>,
     /// A set with stand-ins, and the rules recalled in their place.
-    recalled_sets: FxHashMap<(SetId, Span), SetId>,
+    recalled_sets: Memo<(SetId, Span), SetId>,
 }
 
 impl Parser {
-    /// Each table starts with room for a typical JSON request: see [`table`].
+    /// Each table starts with room for a typical JSON request.
     pub fn new(form: Form) -> Self {
         Self {
             form,
@@ -108,15 +107,15 @@ impl Parser {
             predictions: Predictions::new(),
             items: Pool::with_capacity(192, 112),
             frames: Vec::with_capacity(32),
-            frame_ids: table(56),
-            unions: FxHashMap::default(),
+            frame_ids: Memo::with_capacity(56),
+            unions: Memo::default(),
             sets: Vec::with_capacity(48),
-            sets_by_kernel: table(56),
+            sets_by_kernel: Memo::with_capacity(56),
             scans: Vec::with_capacity(80),
-            first_bytes: table(28),
+            first_bytes: Memo::with_capacity(28),
             token_scans: Pool::default(),
             rule_lists: Pool::default(),
-            recalled_sets: FxHashMap::default(),
+            recalled_sets: Memo::default(),
         }
     }
 
@@ -211,7 +210,7 @@ impl Parser {
     }
 
     fn frame(&mut self, frame: Frame) -> u32 {
-        *self.frame_ids.entry(frame).or_insert_with(|| {
+        self.frame_ids.get_or_insert_with(frame, || {
             self.frames.push(frame);
             self.frames.len() as u32 - 1
         })

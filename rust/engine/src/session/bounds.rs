@@ -1,6 +1,6 @@
 //! The quick proof that a mask needs no [steering](super::steering): a bound on what any token could call for.
 
-use maskwright_grammar::UNBOUNDED;
+use maskwright_grammar::{Memo, UNBOUNDED};
 use smallvec::SmallVec;
 
 use super::Session;
@@ -55,7 +55,7 @@ impl Session {
         }
         if self.steering.step_bounds.is_empty() {
             // As in the parser: room for what a typical request needs.
-            self.steering.step_bounds.reserve(112);
+            self.steering.step_bounds = Memo::with_capacity(112);
             self.steering.cheapest.make_room();
         }
         let bound = self.measure_origin(origin, needs_ending).unwrap_or(StepBound::UNKNOWN);

@@ -3,7 +3,7 @@
 //! A server's `max_tokens` is mostly far more than an answer needs, and then the [closer bounds](super::bounds) are
 //! never worked out.
 
-use maskwright_grammar::UNBOUNDED;
+use maskwright_grammar::{Memo, UNBOUNDED};
 use smallvec::SmallVec;
 
 use super::Session;
@@ -45,7 +45,7 @@ impl Session {
     fn add_rough_bound(&mut self, origin: Origin) -> u32 {
         if self.steering.rough_bounds.is_empty() {
             // As in the parser: room for what a typical request needs.
-            self.steering.rough_bounds.reserve(56);
+            self.steering.rough_bounds = Memo::with_capacity(56);
             self.steering.cheapest.ceilings.make_room();
         }
         let needed = self.measure_roughly(origin).unwrap_or(UNBOUNDED);

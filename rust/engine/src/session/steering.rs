@@ -8,7 +8,7 @@
 
 use std::sync::Arc;
 
-use maskwright_grammar::{Expr, UNBOUNDED};
+use maskwright_grammar::{Expr, Memo, UNBOUNDED};
 use rustc_hash::FxHashMap;
 
 use super::Session;
@@ -30,9 +30,9 @@ pub struct Steering {
     pub cheapest: Cheapest,
     pub speller: Speller,
     /// By origin, and by whether its ending was asked for.
-    pub step_bounds: FxHashMap<(Origin, bool), StepBound>,
+    pub step_bounds: Memo<(Origin, bool), StepBound>,
     /// The same, [in bytes](super::roomy).
-    pub rough_bounds: FxHashMap<Origin, u32>,
+    pub rough_bounds: Memo<Origin, u32>,
     pub endings: FxHashMap<State, Option<Arc<[u32]>>>,
     completions: FxHashMap<(Place, Expr), Arc<Completions>>,
     /// What the endings and the completions hold.

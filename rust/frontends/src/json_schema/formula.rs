@@ -452,6 +452,26 @@ impl Formulas {
         self.by_kind(parts)
     }
 
+    /// Like [`Formulas::equal_to`], but the very same formula for equal values, whatever the order of their keys.
+    pub fn identical_to(&mut self, json: &Json, value: Id) -> Formula {
+        let mut identical_to = |id| with_stack(|| self.identical_to(json, id));
+        let (kind, part) = match json.value(value) {
+            Value::Array => {
+                let items: List = json.children(value).map(identical_to).collect();
+                (Kind::Array, self.array_of(&items))
+            }
+            Value::Object => {
+                let values: List = json.children(value).map(&mut identical_to).collect();
+                let keys = json.children(value).map(|id| self.texts.intern(json.key(id)));
+                let mut members: Vec<_> = keys.zip(values).collect();
+                members.sort_unstable_by_key(|member| member.0);
+                (Kind::Object, self.object_of(&members))
+            }
+            _ => return self.equal_to(json, value),
+        };
+        self.of_kind(kind, part, Formula::FALSE)
+    }
+
     fn equal_to_array(&mut self, json: &Json, array: Id) -> Formula {
         let items: List = json.children(array).map(|item| self.equal_to(json, item)).collect();
         self.array_of(&items)

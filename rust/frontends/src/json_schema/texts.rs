@@ -1,11 +1,8 @@
 //! Interned strings: keys, string values and numbers.
 
-use std::hash::BuildHasher;
 use std::ops::Index;
 
-use hashbrown::HashTable;
-use maskwright_grammar::Span;
-use rustc_hash::FxBuildHasher;
+use maskwright_grammar::{IdTable, Span};
 
 /// A string in some [`Texts`]. Equal strings have equal ids.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -21,22 +18,16 @@ impl Text {
 pub struct Texts {
     joined: String,
     spans: Vec<Span>,
-    interned: HashTable<(u32, Text)>,
+    interned: IdTable<Text>,
 }
 
 impl Texts {
     pub fn intern(&mut self, text: &str) -> Text {
-        // The hash is kept, so that growing the table reads no strings.
-        let hash = FxBuildHasher.hash_one(text) as u32;
-        let widen = |hash: u32| u64::from(hash) << 32 | u64::from(hash);
-        if let Some(&(_, id)) = self.interned.find(widen(hash), |&(_, id)| self[id] == *text) {
-            return id;
-        }
-        let id = Text(self.spans.len() as u32);
-        self.spans.push(Span::new(self.joined.len(), self.joined.len() + text.len()));
-        self.joined.push_str(text);
-        self.interned.insert_unique(widen(hash), (hash, id), |&(hash, _)| widen(hash));
-        id
+        self.interned.find(text, |id| self[id] == *text).unwrap_or_else(|vacancy| {
+            self.spans.push(Span::new(self.joined.len(), self.joined.len() + text.len()));
+            self.joined.push_str(text);
+            self.interned.insert(vacancy, Text(self.spans.len() as u32 - 1))
+        })
     }
 
     pub fn characters(&self) -> impl Iterator<Item = char> {

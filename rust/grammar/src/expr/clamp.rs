@@ -128,6 +128,16 @@ impl Exprs {
         Some((self.quoted(base, escapes), self.quoted(words, escapes)))
     }
 
+    /// For a terminal with a few texts ruled out, where that leaves all its prefixes: the terminal without that rule.
+    pub fn without_exclusions(&self, expr: Expr) -> Option<Expr> {
+        if let Node::Except { base, .. } = self.node(expr) { Some(base) } else { None }
+    }
+
+    /// Whether `expr`, or its value if it is a JSON string, is such a terminal.
+    pub fn has_exclusions(&self, expr: Expr) -> bool {
+        self.without_exclusions(self.unquoted(expr)).is_some()
+    }
+
     /// If `expr` can begin with any run of nearly all characters, as a search does: that loop alone, and a
     /// state that takes all that `expr` could after such a run. Both are quoted if `expr` is.
     pub fn opening_search(&mut self, expr: Expr) -> Option<(Expr, Expr)> {
@@ -177,11 +187,8 @@ impl Exprs {
                     unvisited.push(body);
                 }
                 Node::Utf8 { map, .. } => unvisited.extend(self.edges[map].iter().map(|edge| edge.to)),
-                Node::And(_)
-                | Node::Not(_)
-                | Node::Length { .. }
-                | Node::Except { .. }
-                | Node::Automaton { .. } => {
+                Node::Except { base, .. } => unvisited.push(base),
+                Node::And(_) | Node::Not(_) | Node::Length { .. } | Node::Automaton { .. } => {
                     return CharSet::any();
                 }
                 _ => {}

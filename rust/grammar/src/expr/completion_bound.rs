@@ -81,8 +81,7 @@ fn times(a: u32, count: u32) -> u32 {
 impl Exprs {
     pub fn set_alphabet(&mut self, alphabet: Alphabet) {
         self.alphabet = alphabet;
-        self.bounds.clear();
-        self.distances.clear();
+        (self.bounds, self.distances) = Default::default();
     }
 
     pub(crate) fn writable(&self) -> &CharSet {
@@ -196,8 +195,16 @@ impl Exprs {
         let mut states = vec![start];
         // By state: the edges into it, each as its source and weight.
         let mut entering = FxHashMap::from_iter([(start, Vec::new())]);
-        let mut visited = 0;
+        let (mut visited, mut beyond) = (0, 0);
         while let Some(&state) = states.get(visited).filter(|_| states.len() <= MAX_STATES) {
+            visited += 1;
+            // After each unique item the terminal is new, but most of its states are not.
+            if self.is_nullable(state)
+                && let Some(&known @ ..FAR) = self.bounds.get(&(state, quoted))
+            {
+                beyond = known.max(beyond);
+                continue;
+            }
             let edges = self.edge_span(state);
             for edge in self.edges[edges].iter().filter(|edge| self.alphabet.may_enter(edge, quoted)) {
                 let sources = entering.entry(edge.to).or_insert_with(|| {
@@ -206,7 +213,6 @@ impl Exprs {
                 });
                 sources.push((state, self.alphabet.weight(edge.lo, edge.hi, quoted)));
             }
-            visited += 1;
         }
         let mut longest = too_large;
         if visited == states.len() {
@@ -220,10 +226,10 @@ impl Exprs {
                     );
                 }
             }
-            longest = if entering.is_empty() { longest } else { UNBOUNDED };
+            longest = if entering.is_empty() { longest.max(beyond) } else { UNBOUNDED };
         }
         for state in states {
-            self.bounds.entry((state, quoted)).or_insert(longest);
+            self.bounds.get_or_insert_with((state, quoted), || longest);
         }
         longest
     }

@@ -185,6 +185,8 @@ impl Exprs {
         let mut unread: SmallVec<[Span; 8]> = parts.iter().map(|&part| self.edge_span(part)).collect();
         let mut targets = SmallVec::<[Expr; 8]>::from_elem(Expr::NOTHING, parts.len());
         let mut edges = Edges::default();
+        // A class such as `\w` has hundreds of ranges, all with the same targets.
+        let (mut last_targets, mut joined) = (targets.clone(), Expr::NOTHING);
         let mut lo = 0;
         while lo != u32::MAX && self.work.spend(1 + parts.len() / 8) {
             let mut limit = u32::MAX;
@@ -201,7 +203,11 @@ impl Exprs {
                 limit = limit.min(until);
             }
             if targets.iter().any(|&target| target != Expr::NOTHING) {
-                edges.push(lo, limit - 1, join(self, &targets));
+                if targets != last_targets {
+                    joined = join(self, &targets);
+                    last_targets.copy_from_slice(&targets);
+                }
+                edges.push(lo, limit - 1, joined);
             }
             lo = limit;
         }

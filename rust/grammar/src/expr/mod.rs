@@ -18,13 +18,10 @@ mod shortest;
 mod template;
 mod words;
 
-use std::hash::BuildHasher;
-
-use hashbrown::HashTable;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 
 use crate::pushdown::Pushdown;
-use crate::{CharSet, Pool, Span, Work};
+use crate::{CharSet, IdTable, Memo, Pool, Span, Work};
 pub use completion_bound::Alphabet;
 pub use encoding::{Escapes, Stepper};
 pub use words::Words;
@@ -181,21 +178,21 @@ pub struct Exprs {
     /// The meter for everything done with this grammar, here or elsewhere.
     pub work: Work,
     entries: Vec<Entry>,
-    interned: HashTable<Expr>,
+    interned: IdTable<Expr>,
     members: Pool<Expr>,
     edges: Pool<Edge>,
     words: Pool<Word>,
     text: Pool<u8>,
     automata: Vec<Box<dyn Automaton>>,
     /// Edges of intersections and complements, before those to dead states are dropped.
-    unchecked_edges: FxHashMap<Expr, Span>,
+    unchecked_edges: Memo<Expr, Span>,
     after_lead_byte: FxHashMap<(Expr, u8), Expr>,
     endless: FxHashMap<Expr, bool>,
     exclusions: exclusions::Exclusions,
-    clamped: FxHashMap<(Expr, u32), Expr>,
-    fingerprints: FxHashMap<Expr, u128>,
+    clamped: Memo<(Expr, u32), Expr>,
+    fingerprints: Memo<Expr, u128>,
     alphabet: Alphabet,
-    bounds: FxHashMap<(Expr, Option<Escapes>), u32>,
+    bounds: Memo<(Expr, Option<Escapes>), u32>,
     distances: FxHashMap<Expr, Option<u32>>,
 }
 
@@ -204,20 +201,20 @@ impl Exprs {
         let mut exprs = Self {
             work,
             entries: Vec::with_capacity(384),
-            interned: HashTable::with_capacity(448),
+            interned: IdTable::with_capacity(448),
             members: Pool::with_capacity(128, 56),
             edges: Pool::with_capacity(768, 28),
             words: Pool::with_capacity(32, 28),
             text: Pool::with_capacity(256, 28),
             automata: Vec::new(),
-            unchecked_edges: FxHashMap::default(),
+            unchecked_edges: Memo::default(),
             after_lead_byte: FxHashMap::default(),
             endless: FxHashMap::default(),
             exclusions: Default::default(),
-            clamped: FxHashMap::default(),
-            fingerprints: FxHashMap::default(),
+            clamped: Memo::default(),
+            fingerprints: Memo::default(),
             alphabet: Alphabet::complete(),
-            bounds: FxHashMap::default(),
+            bounds: Memo::default(),
             distances: FxHashMap::default(),
         };
         exprs.intern(Node::Nothing);
@@ -236,6 +233,12 @@ impl Exprs {
     /// No text of `expr` has fewer characters than the first number, or more than the second.
     pub fn length_bounds(&self, expr: Expr) -> (u32, u32) {
         (self.lengths(expr).min, self.lengths(expr).max)
+    }
+
+    /// The characters in the shortest text of `expr`, if that is known without a search.
+    pub fn least_length(&self, expr: Expr) -> Option<u32> {
+        let Lengths { min, min_is_exact, .. } = self.lengths(expr);
+        (min_is_exact && expr != Expr::NOTHING).then_some(min)
     }
 
     pub fn matches(&mut self, expr: Expr, text: &str) -> bool {
@@ -285,10 +288,10 @@ impl Exprs {
     }
 
     fn intern(&mut self, node: Node) -> Expr {
-        let hash = FxBuildHasher.hash_one(node);
-        if let Some(&expr) = self.interned.find(hash, |expr| self.entries[expr.index()].node == node) {
-            return expr;
-        }
+        let vacancy = match self.interned.find(node, |expr| self.node(expr) == node) {
+            Ok(expr) => return expr,
+            Err(vacancy) => vacancy,
+        };
         self.work.spend(if let Node::Words { list, .. } = node { 4 + list.len() / 16 } else { 4 });
         let lengths = self.measure(node);
         let liveness = match node {
@@ -298,9 +301,7 @@ impl Exprs {
         };
         let expr = Expr(self.entries.len() as u32);
         self.entries.push(Entry { node, lengths, liveness, edges: None });
-        self.interned
-            .insert_unique(hash, expr, |expr| FxBuildHasher.hash_one(self.entries[expr.index()].node));
-        expr
+        self.interned.insert(vacancy, expr)
     }
 
     fn measure(&self, node: Node) -> Lengths {

@@ -34,7 +34,7 @@ impl Exprs {
         assert!(self.automata.is_empty());
         let mut copy = Self::new(work);
         copy.entries.clone_from(&self.entries);
-        copy.interned.clone_from(&self.interned);
+        copy.interned.copy_from(&self.interned);
         copy.members.copy_from(&self.members);
         copy.edges.copy_from(&self.edges);
         copy.words.copy_from(&self.words);

@@ -1,10 +1,8 @@
 //! The parser's stacks and the open levels of indentation, as interned lists.
 
-use rustc_hash::FxHashMap;
-
 use super::recent::Recent;
 use super::tables::{Action, ParseTable, Production, Tables};
-use crate::Work;
+use crate::{Memo, Work};
 
 /// The list with no members.
 pub const EMPTY: u32 = u32::MAX;
@@ -52,7 +50,7 @@ impl Column {
 pub struct Stacks {
     /// By list: its first member, and the list of the others.
     cells: Vec<(u32, u32)>,
-    numbers: FxHashMap<(u32, u32), u32>,
+    numbers: Memo<(u32, u32), u32>,
     /// By list: whether a text has reached it. Most are only tried for a mask.
     reached: Vec<bool>,
     /// By the top state, the list below it and a terminal: the new top and its list.
@@ -62,7 +60,7 @@ pub struct Stacks {
 impl Stacks {
     #[inline]
     fn push(&mut self, first: u32, rest: u32) -> u32 {
-        *self.numbers.entry((first, rest)).or_insert_with(|| {
+        self.numbers.get_or_insert_with((first, rest), || {
             self.cells.push((first, rest));
             self.reached.push(false);
             self.cells.len() as u32 - 1

@@ -11,12 +11,13 @@ mod fronts;
 mod walk;
 
 use maskwright_grammar::pushdown::{Pushdown, Reading};
-use maskwright_grammar::{Pool, Span, Work, with_stack};
+use maskwright_grammar::{Memo, Pool, Span, Work, with_stack};
 use rustc_hash::FxHashMap;
 
 use super::store::{Piece, Place, Store};
 use crate::Vocabulary;
 use crate::bytes::Bytes;
+pub use contents::Contents;
 use division::{Division, Divisions, Group, Sequel};
 use fronts::Front;
 
@@ -73,7 +74,7 @@ struct Finder {
     few: Vec<u32>,
     many: Vec<u32>,
     /// A lexeme often leads to a stack that an earlier step has met, as `,` does after each argument of a call.
-    kept: FxHashMap<(Front, Reading), Added>,
+    kept: Memo<(Front, Reading), Added>,
 }
 
 #[derive(Default)]

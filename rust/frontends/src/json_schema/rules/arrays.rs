@@ -4,7 +4,7 @@ use maskwright_grammar::Expr;
 
 use super::{DOUBT, Goal, Part, Writer, terminal};
 use crate::json_schema::formula::{Formula, Kind, List};
-use crate::json_schema::solve::{History, Language, Moves, ObjectState, Rivals};
+use crate::json_schema::solve::{History, Language, Move, Moves, ObjectState, Rivals};
 
 /// Unique items from a list of no more strings than this get an alternative each, and need no recall.
 const FEW_STRINGS: usize = 16;
@@ -18,10 +18,24 @@ pub struct OpenArray {
     rest: Formula,
     /// The items so far, if they must differ.
     history: Option<History>,
+    /// If this is itself an item of a unique array, and has one item so far: the arrays that it must differ from.
+    rivals: Option<History>,
     /// Whether this is a stand-in, whose history lacks the latest item.
     is_doubtful: bool,
     /// Whether the rule must list every kind of next item, and not leave most to a detour.
     lists_all: bool,
+}
+
+impl OpenArray {
+    fn new(rest: Formula) -> Self {
+        Self { rest, history: None, rivals: None, is_doubtful: false, lists_all: false }
+    }
+}
+
+/// Where an item starts that is told from the earlier ones as it is written, and not by ruling them all out at once.
+enum AmongRivals {
+    Object(ObjectState),
+    Array(Move),
 }
 
 impl Writer<'_> {
@@ -38,11 +52,25 @@ impl Writer<'_> {
         }
     }
 
-    /// Where the next item starts, if it is an object that is told from the earlier ones as it is written.
-    fn start_among_rivals(&mut self, array: OpenArray) -> Option<ObjectState> {
+    fn start_among_rivals(&mut self, array: OpenArray) -> Option<AmongRivals> {
         let history =
             array.history.filter(|&history| history != History::default() && self.spelt().is_none())?;
-        self.solver.start_of_plentiful_objects(array.rest, history)
+        let object = self.solver.start_of_plentiful_objects(array.rest, history).map(AmongRivals::Object);
+        object.or_else(|| self.solver.start_of_plentiful_arrays(array.rest, history).map(AmongRivals::Array))
+    }
+
+    /// The next item of `outer`, whose own first item is recalled to find its rivals; and then `more`.
+    fn open_rival_array(&mut self, outer: Formula, history: History, first: Move, more: Part) {
+        let can_be_empty = self.solver.can_add_empty_array(outer, history);
+        if can_be_empty {
+            self.add(&[Part::Symbol(self.punctuation.empty_array), more], false);
+        }
+        let rest = OpenArray { rivals: Some(history), is_doubtful: true, ..OpenArray::new(first.rest) };
+        let (open, rest) = (self.punctuation.first_item, Goal::MoreItems(self.array_id(rest)));
+        self.add(
+            &[Part::Symbol(open), Part::Rule(Goal::Value(first.value)), Part::Recall(rest), more],
+            can_be_empty,
+        );
     }
 
     pub(super) fn open_array(&mut self, array: Formula, is_detour: bool) {
@@ -51,12 +79,7 @@ impl Writer<'_> {
             self.add(&[Part::Symbol(self.punctuation.empty_array)], is_detour);
         }
         for (rest, unique) in self.solver.array_starts(array) {
-            let start = OpenArray {
-                rest,
-                history: unique.then(History::default),
-                is_doubtful: false,
-                lists_all: false,
-            };
+            let start = OpenArray { history: unique.then(History::default), ..OpenArray::new(rest) };
             if !self.moves(start).is_empty() {
                 let items = Part::Rule(Goal::Items(self.array_id(start)));
                 self.add(&[Part::Symbol(self.punctuation.first_item), items], is_detour || can_be_empty);
@@ -94,7 +117,10 @@ impl Writer<'_> {
                 let more =
                     Part::Recall(Goal::MoreItems(self.array_id(OpenArray { is_doubtful: true, ..after })));
                 match self.start_among_rivals(array) {
-                    Some(start) => self.open_rival(start, Rivals::all_of(history), more),
+                    Some(AmongRivals::Object(start)) => self.open_rival(start, Rivals::all_of(history), more),
+                    Some(AmongRivals::Array(first)) => {
+                        self.open_rival_array(array.rest, history, first, more)
+                    }
                     None => self.add(&[Part::Rule(Goal::Value(step.value)), more], is_detour),
                 }
                 continue;
@@ -127,10 +153,18 @@ impl Writer<'_> {
     pub(super) fn more_items(&mut self, id: u32) {
         let array = self.tables.arrays[id as usize];
         let can_close = self.solver.formulas.holds_when_empty(array.rest);
-        if can_close {
-            self.add(&[Part::Symbol(self.punctuation.close_array)], false);
+        let (close, comma) =
+            (Part::Symbol(self.punctuation.close_array), Part::Symbol(self.punctuation.next_item));
+        if array.rivals.is_some() {
+            if can_close {
+                self.add(&[DOUBT, close], false);
+            }
+            let items = Part::Rule(Goal::Items(self.array_id(OpenArray::new(array.rest))));
+            return self.add(&[comma, DOUBT, items], can_close);
         }
-        let comma = Part::Symbol(self.punctuation.next_item);
+        if can_close {
+            self.add(&[close], false);
+        }
         let items = Part::Rule(Goal::Items(self.array_id(OpenArray { is_doubtful: false, ..array })));
         if !can_close && !array.is_doubtful {
             return self.add(&[comma, items], false);
@@ -167,15 +201,16 @@ impl Writer<'_> {
 
     /// The strings that satisfy `value`, if no other kind of value can.
     fn only_strings(&mut self, value: Formula) -> Option<Language> {
-        let parts = self.solver.kinds(value);
-        let is_ruled_out = |kind: Kind| kind == Kind::String || parts[kind as usize] == Formula::FALSE;
-        let only_strings = Kind::ALL.into_iter().all(is_ruled_out);
-        only_strings.then(|| self.solver.language(Kind::String, parts[Kind::String as usize]))
+        let strings = self.solver.only_kind(value, Kind::String)?;
+        Some(self.solver.language(Kind::String, strings))
     }
 
     /// See [`RuleSource::rough_length`](maskwright_grammar::RuleSource::rough_length).
     pub(super) fn rough_items_length(&mut self, id: u32, may_close: bool) -> Option<u32> {
         let array = self.tables.arrays[id as usize];
+        if array.rivals.is_some() {
+            return None;
+        }
         if may_close && self.solver.formulas.holds_when_empty(array.rest) {
             return Some(1);
         }
@@ -185,6 +220,10 @@ impl Writer<'_> {
 
     pub(super) fn recall_item(&mut self, id: u32, item: Formula) -> u32 {
         let array = self.tables.arrays[id as usize];
+        if let Some(rivals) = array.rivals {
+            let rest = self.solver.differing_rest(array.rest, item, rivals);
+            return self.array_id(OpenArray::new(rest));
+        }
         let history = array.history.map(|history| self.solver.remember(history, item));
         self.array_id(OpenArray { history, is_doubtful: false, ..array })
     }

@@ -30,7 +30,7 @@ impl Writer<'_> {
             return spelt_item(spelt, backwards, self.solver.formulas, &mut self.solver.exprs.work);
         }
         let (json, item) = self.last_literal(backwards)?;
-        Some(self.solver.formulas.equal_to(&json, item))
+        Some(self.solver.formulas.identical_to(&json, item))
     }
 
     fn last_literal(&mut self, backwards: &mut Backwards) -> Option<(Json, Id)> {

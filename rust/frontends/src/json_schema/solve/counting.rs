@@ -71,7 +71,7 @@ impl Solver<'_> {
         values.len() as u32
     }
 
-    fn count_arrays(&mut self, array: Formula, unique: bool, cap: u32) -> u32 {
+    pub(super) fn count_arrays(&mut self, array: Formula, unique: bool, cap: u32) -> u32 {
         let mut total = u32::from(self.formulas.holds_when_empty(array));
         if total >= cap || !self.spend(16) {
             return cap;

@@ -1,7 +1,7 @@
 //! The keys or items written so far, which may not come again.
 
 use maskwright_grammar::Span;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Solver;
 use crate::json_schema::formula::{Formula, Kind, List, Node};
@@ -21,6 +21,8 @@ struct Entry {
     length: u32,
     /// The members of its own value, if that is an object.
     members: Option<Span>,
+    /// Its items, if it is an array that has some.
+    items: Option<Span>,
     before: History,
 }
 
@@ -32,6 +34,8 @@ pub(super) struct Histories {
     pub holders: FxHashMap<(Text, Formula), u32>,
     /// By key: the most that have any one value there.
     pub most_holders: FxHashMap<Text, u32>,
+    /// What arrays begin with, in all histories together.
+    pub first_items: FxHashSet<Formula>,
 }
 
 impl Histories {
@@ -39,14 +43,22 @@ impl Histories {
         history.0.checked_sub(1).map(|index| self.entries[index as usize])
     }
 
+    fn entries(&self, history: History) -> impl Iterator<Item = Entry> {
+        std::iter::successors(self.last(history), |entry| self.last(entry.before))
+    }
+
     /// The members of each object in `history`, last first.
     pub fn objects(&self, history: History) -> impl Iterator<Item = Span> {
-        std::iter::successors(self.last(history), |entry| self.last(entry.before))
-            .filter_map(|entry| entry.members)
+        self.entries(history).filter_map(|entry| entry.members)
+    }
+
+    /// The items of each array in `history` that has some.
+    pub fn arrays(&self, history: History) -> impl Iterator<Item = Span> {
+        self.entries(history).filter_map(|entry| entry.items)
     }
 
     pub fn bytes(&self) -> usize {
-        self.entries.len() * 56 + self.holders.len() * 16
+        self.entries.len() * size_of::<Entry>() + (self.holders.len() + self.first_items.len()) * 16
     }
 }
 
@@ -56,9 +68,10 @@ impl Solver<'_> {
         if let Some(&known) = self.cache.histories.extended.get(&(history, value)) {
             return known;
         }
-        let (length, members) = (self.length_of(history) + 1, self.members_of(value));
+        let (length, members, items) =
+            (self.length_of(history) + 1, self.members_of(value), self.items_of(value));
         let mut entry =
-            Entry { block: value, size: 1, before_block: history, length, members, before: history };
+            Entry { block: value, size: 1, before_block: history, length, members, items, before: history };
         while let Some(earlier) =
             self.cache.histories.last(entry.before_block).filter(|it| it.size == entry.size)
         {
@@ -72,6 +85,7 @@ impl Solver<'_> {
             let most = histories.most_holders.entry(member.0).or_default();
             *most = (*most).max(*holders);
         }
+        histories.first_items.extend(items.map(|items| self.formulas.lists[items][0]));
         histories.entries.push(entry);
         *histories.extended.entry((history, value)).or_insert(History(histories.entries.len() as u32))
     }

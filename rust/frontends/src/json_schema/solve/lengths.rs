@@ -1,14 +1,15 @@
 //! Quick upper bounds on the bytes of the shortest JSON text of a value.
 //!
-//! A budget must know that each optional key's value could be finished, though few of them are ever written. For
-//! plain schemas these sums say so without a key table, a terminal or a rule. Any other schema gets `None`.
+//! A budget must know that each optional key's value could be finished, though few of them are ever written. These
+//! sums say so without a rule, and for plain schemas without a key table or a terminal. `None` means that only a search
+//! can tell.
 
 use maskwright_grammar::with_stack;
 use rustc_hash::FxHashMap;
 
 use super::key_table::KeyTable;
 use super::{ObjectState, Solver};
-use crate::json_schema::formula::{Formula, Node};
+use crate::json_schema::formula::{Formula, Kind, Node};
 use crate::json_schema::texts::Text;
 
 /// A comma and a colon, each with a space, and the quotes of the key.
@@ -47,8 +48,12 @@ impl Solver<'_> {
         self.cache.lengths.of_values.insert(value, None);
         let length = with_stack(|| {
             self.string_length(string)
+                .or_else(|| self.keywords(Kind::Boolean, boolean).next().map(|word| word.len() as u32))
                 .or_else(|| self.array_length(array))
                 .or_else(|| self.object_length(object))
+                .or_else(|| self.scalar_length(Kind::Number, number))
+                .or_else(|| self.scalar_length(Kind::String, string))
+                .or_else(|| self.laid_out_length(object))
         });
         self.cache.lengths.of_values.insert(value, length);
         length
@@ -70,6 +75,25 @@ impl Solver<'_> {
             }
         }
         (min < limit).then(|| min.saturating_add(2))
+    }
+
+    /// From the terminal of the numbers or strings, which was mostly made to see that there are any.
+    fn scalar_length(&mut self, kind: Kind, formula: Formula) -> Option<u32> {
+        let language = self.language(kind, formula);
+        let content = match self.formulas.text_lists[language.words].first() {
+            Some(&word) => self.escaped_length(word),
+            None if kind == Kind::Number => self.exprs.least_length(language.others)?,
+            None => self.exprs.least_length(language.others)?.saturating_mul(ESCAPE as u32),
+        };
+        Some(content.saturating_add(2))
+    }
+
+    /// From the key table of some layout of the objects.
+    fn laid_out_length(&mut self, object: Formula) -> Option<u32> {
+        self.layouts(object).into_iter().find_map(|layout| {
+            let start = self.start_object(layout)?;
+            Some(self.required_length(&self.key_table(start.key_table), start)?.saturating_add(1))
+        })
     }
 
     /// Of an array that has at least one item.

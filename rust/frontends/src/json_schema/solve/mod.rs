@@ -49,13 +49,13 @@ mod strings;
 
 use std::sync::Arc;
 
-use maskwright_grammar::{Escapes, Expr, Exprs, Pool, with_stack};
+use maskwright_grammar::{Escapes, Expr, Exprs, Memo, Pool, with_stack};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::completion::KeysLeft;
 pub use self::history::History;
 use self::key_table::KeyTable;
-pub use self::moves::Moves;
+pub use self::moves::{Move, Moves};
 pub use self::multiples::{Multiples, STEP_DIGITS, STEP_PLACES};
 pub use self::objects::{Key, ObjectState};
 pub use self::ranges::{Form, NumberStyle, Range};
@@ -87,8 +87,8 @@ pub struct SolverCache {
     allows_extra_keys: bool,
     /// How numbers are written. Within a part of a formula it may be another for a while.
     number_style: NumberStyle,
-    kinds: FxHashMap<Formula, ByKind>,
-    languages: FxHashMap<(Formula, Kind, NumberStyle), Language>,
+    kinds: Memo<Formula, ByKind>,
+    languages: Memo<(Formula, Kind, NumberStyle), Language>,
     /// By a list, its kind, and whether only integers are written.
     spellings: FxHashMap<(Formula, Kind, bool), Expr>,
     key_tables: Vec<Arc<KeyTable>>,
@@ -101,6 +101,8 @@ pub struct SolverCache {
     key_sets: Pool<u64>,
     histories: history::Histories,
     counts: FxHashMap<(Formula, u32), u32>,
+    /// The same for the rests of arrays.
+    array_counts: FxHashMap<(Formula, u32), u32>,
     being_counted: FxHashSet<Formula>,
     answers: FxHashMap<Question, Answer>,
     /// The questions that were answered "no" on the assumption that an open one is.

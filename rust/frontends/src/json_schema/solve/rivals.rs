@@ -1,11 +1,12 @@
-//! The objects in a unique array's history that an open object could still come to equal.
+//! The items in a unique array's history that an open object, or an open array, could still come to equal.
 
 use maskwright_grammar::Span;
 use rustc_hash::FxHashMap;
 
 use super::key_table::KeyTable;
+use super::moves::Move;
 use super::{History, ObjectState, Solver};
-use crate::json_schema::formula::{Formula, Kind, List};
+use crate::json_schema::formula::{Formula, Kind, List, Node};
 use crate::json_schema::texts::Text;
 
 /// The objects of `history` that have all the members `written` so far.
@@ -26,17 +27,62 @@ impl Solver<'_> {
     /// Where each item of `array` starts, if all are objects of one plain layout, and there are too many such
     /// objects for the array to run out.
     pub fn start_of_plentiful_objects(&mut self, array: Formula, history: History) -> Option<ObjectState> {
-        let parts = self.formulas.conjuncts(array);
-        let (item, _) = self.as_plain_list(&parts)?;
-        let [Formula::FALSE, Formula::FALSE, Formula::FALSE, Formula::FALSE, Formula::FALSE, object] =
-            self.kinds(item)
-        else {
-            return None;
-        };
+        let (item, object) = self.items_of_one_kind(array, Kind::Object)?;
         let [start] = self.object_starts(object)[..] else { return None };
         let needed = self.length_of(history).saturating_add(self.largest_minimum(array));
         (start.rest == Formula::TRUE && self.count(item, cap_above(needed)) > needed.saturating_add(1))
             .then_some(start)
+    }
+
+    /// The move by the first item of each item of `array`, if all are arrays of one layout, and have too many ways to
+    /// go on from there to run out.
+    pub fn start_of_plentiful_arrays(&mut self, array: Formula, history: History) -> Option<Move> {
+        let (_, inner) = self.items_of_one_kind(array, Kind::Array)?;
+        let [(start, false)] = self.array_starts(inner)[..] else { return None };
+        let [first] = self.item_moves(start)[..] else { return None };
+        let needed = self.length_of(history).saturating_add(self.largest_minimum(array));
+        let key = (first.rest, cap_above(needed));
+        let count = self.cache.array_counts.get(&key).copied().unwrap_or_else(|| {
+            let count = self.count_arrays(key.0, false, key.1);
+            *self.cache.array_counts.entry(key).or_insert(count)
+        });
+        (count > needed.saturating_add(1)).then_some(first)
+    }
+
+    /// The one formula of all items of `array`, and its part for `kind`, if they can have no other.
+    fn items_of_one_kind(&mut self, array: Formula, kind: Kind) -> Option<(Formula, Formula)> {
+        let parts = self.formulas.conjuncts(array);
+        let (item, _) = self.as_plain_list(&parts)?;
+        Some((item, self.only_kind(item, kind)?))
+    }
+
+    /// The part of `value` for `kind`, if no other kind of value can satisfy it.
+    pub fn only_kind(&mut self, value: Formula, kind: Kind) -> Option<Formula> {
+        let parts = self.kinds(value);
+        let is_ruled_out = |other: Kind| other == kind || parts[other as usize] == Formula::FALSE;
+        Kind::ALL.into_iter().all(is_ruled_out).then_some(parts[kind as usize])
+    }
+
+    /// Whether the empty array satisfies the items of `array`, and is not in `history`.
+    pub fn can_add_empty_array(&mut self, array: Formula, history: History) -> bool {
+        self.items_of_one_kind(array, Kind::Array).is_some_and(|(_, inner)| {
+            self.formulas.holds_when_empty(inner)
+                && self.spend(self.length_of(history) as usize / 8)
+                && self.cache.histories.arrays(history).count() == self.length_of(history) as usize
+        })
+    }
+
+    /// `rest`, less what would make an array that begins with `first` equal to one of `history`.
+    pub fn differing_rest(&mut self, rest: Formula, first: Formula, history: History) -> Formula {
+        if !self.cache.histories.first_items.contains(&first) {
+            return rest;
+        }
+        self.spend(self.length_of(history) as usize / 8);
+        let rivals = self.cache.histories.arrays(history).map(|items| &self.formulas.lists[items]);
+        let tails: Vec<List> =
+            rivals.filter(|items| items[0] == first).map(|items| items[1..].into()).collect();
+        let parts: List = tails.iter().map(|tail| !self.formulas.array_of(tail)).chain([rest]).collect();
+        self.formulas.and(&parts)
     }
 
     /// Those of `rivals` that also have this member, if there are any.
@@ -94,6 +140,15 @@ impl Solver<'_> {
             properties[rivals.written].iter().all(|member| properties[members].contains(member))
         };
         self.cache.histories.objects(rivals.history).filter(agrees).collect()
+    }
+
+    /// The items of the one value that satisfies `value`, if that is an array that has some.
+    pub(super) fn items_of(&mut self, value: Formula) -> Option<Span> {
+        let array = self.kinds(value)[Kind::Array as usize];
+        self.formulas.conjuncts(array).into_iter().find_map(|part| match self.formulas.node(part) {
+            Node::Tuple(items) => Some(items),
+            _ => None,
+        })
     }
 
     /// The members of the one value that satisfies `value`, if that is an object.
