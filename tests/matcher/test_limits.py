@@ -2,6 +2,8 @@
 
 import contextlib
 import dataclasses
+import functools
+import itertools
 import os
 import pickle
 import signal
@@ -23,11 +25,20 @@ BRANCHES = [
     {"type": "array", "items": {"enum": ["a", 1e30, 2]}, "uniqueItems": True, "minItems": 2},
     {"type": "string", "pattern": "b", "not": {"const": "b"}, "maxLength": 5},
 ]
+SUMS = 'start: atom ("+" atom)*\natom: /[a-z]+/ | "(" start ")" | "if" atom\n%ignore " "'
 INTERRUPTED = [
     *(schema(branch) for branch in [*BRANCHES, {"oneOf": BRANCHES}]),
     gbnf('root ::= ("(" root ")" | !<[0-96]> | [0-9]{2,3})+'),
     lark('start: (NAME | "[" start "]")+\nNAME: /[a-z]+\\b/\n%ignore " "'),
+    lambda: mw.Grammar.lark(SUMS, lexer="contextual"),
+    schema({"type": "array", "items": {"$ref": "#"}, "uniqueItems": True, "minItems": 0, "maxItems": 3}),
+    schema({"anyOf": [{"type": "object", "properties": {"a": {"$ref": "#"}}, "required": ["a"]}, *BRANCHES]}),
 ]
+PAIRS = [bytes(pair) for pair in itertools.product(b'a1 ,"[]()', repeat=2)]
+PIECES = mw.Vocabulary([*(bytes([byte]) for byte in range(256)), None, *PAIRS], eos=[256])
+GAPPY = mw.Vocabulary(
+    [None, *(bytes([byte]) for byte in range(32, 127) if byte not in b"cu"), *PAIRS], eos=[0]
+)
 
 
 def on_a_small_stack(function):
@@ -108,6 +119,51 @@ def test_wherever_the_work_runs_out_no_mask_is_wrong(make, max_tokens, limit):
     assert {0, len(expected)} <= lengths
 
 
+def until_it_works(call, failures):
+    """A step keeps what it finished before its limit, so trying again mostly gets it further."""
+    for _ in range(300):
+        try:
+            return call()
+        except mw.LimitError:
+            failures.append(call)
+    return call()
+
+
+@pytest.mark.parametrize("make", INTERRUPTED)
+def test_a_step_that_passed_its_limit_leaves_nothing_wrong_behind(make):
+    def walk(grammar, vocabulary, max_tokens, masks, failures):
+        matcher = until_it_works(lambda: mw.Matcher(grammar, vocabulary, max_tokens=max_tokens), failures)
+        for step in range(40):
+            masks.append(allowed := sorted(until_it_works(lambda: allowed_by(matcher, vocabulary), failures)))
+            assert until_it_works(
+                functools.partial(matcher.accept, allowed[step * 37 % len(allowed)]), failures
+            )
+            if matcher.finished:
+                matcher.reset()
+
+    recoveries = 0
+    for setting in [(BYTES, None), (PIECES, None), (PIECES, 60), (PIECES, 1000), (GAPPY, 60)]:
+        walk(make(), *setting, expected := [], [])
+        for value in sorted({round(1.2**power) for power in range(12, 50)}):
+            masks, failures = [], []
+            with changed_limits(step_work=value), contextlib.suppress(mw.LimitError):
+                walk(make(), *setting, masks, failures)
+            assert masks == expected[: len(masks)], value
+            recoveries += bool(masks and failures)
+    assert recoveries
+
+
+def test_one_matchers_error_makes_no_other_read_its_text_again():
+    grammar = mw.Grammar.gbnf(CUBIC, limits=mw.Limits(step_work=5000))
+    offender, sibling = mw.Matcher(grammar, BYTES), None
+    with passing("step_work"):
+        while offender.accept(ord("a")):
+            sibling = offender.fork()
+    # A replay of this text would pass the allowance of one call.
+    sibling.rollback(1)
+    assert sibling.accept(ord("a"))
+
+
 def test_given_limits_stay_with_a_grammar_and_its_compositions():
     limits = mw.Limits(nesting=2000)
     assert limits == pickle.loads(pickle.dumps(limits)) != mw.Limits()
@@ -129,18 +185,14 @@ def test_a_composition_has_the_limits_of_its_making():
 
 def test_a_call_of_many_steps_is_bounded_as_a_whole():
     with changed_limits(step_work=5000):
-        grammar = mw.Grammar.gbnf(CUBIC)
+        grammar, fresh = mw.Grammar.gbnf(CUBIC), mw.Grammar.gbnf(CUBIC)
     matcher, accepted = mw.Matcher(grammar, BYTES), 0
     with contextlib.suppress(mw.LimitError):
         while matcher.accept(ord("a")):
             accepted += 1
-    # Each of these steps has kept within the limit. The matcher must take them again after its error.
+    # Each of these steps has kept within the limit.
     text = "a" * (accepted - 1)
-    for call in (
-        grammar.matches,
-        lambda text: mw.Matcher(grammar, BYTES, prefix=text),
-        lambda _: matcher.captures,
-    ):
+    for call in (grammar.matches, lambda text: mw.Matcher(fresh, BYTES, prefix=text)):
         with passing("step_work"):
             call(text)
     matcher.rollback(accepted - 5)

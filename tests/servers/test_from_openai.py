@@ -39,23 +39,25 @@ def test_the_chat_route_with_sampling_options(server):
 @pytest.mark.parametrize("send_constraint", [True, False])
 def test_characters_beyond_the_vocabulary(server, send_constraint):
     pattern = "(日本語|🦀é){2}"
-    result = server.model(send_constraint=send_constraint).generate("Write: ", mw.Grammar.regex(pattern))
+    result = server.model(send_constraint=send_constraint).generate(
+        "Write: ", mw.Grammar.regex(pattern), max_tokens=32
+    )
     assert re.fullmatch(pattern, result.text)
 
 
 def test_escapes_need_no_resumption(server):
     options = ['"bye', "a\\b\nface"]
-    assert server.model(max_resumes=0).generate("Say: ", mw.select(options)).text in options
+    assert server.model(max_resumes=0).generate("Say: ", mw.select(options), max_tokens=32).text in options
 
 
 def test_a_control_token_that_the_grammar_names(server):
     grammar = mw.special("<|im_start|>") + mw.select(["user", "assistant"]) | "none"
-    result = server.model().generate("1, 2, 3", mw.Grammar.regex(", 4") + grammar)
+    result = server.model().generate("1, 2, 3", mw.Grammar.regex(", 4") + grammar, max_tokens=32)
     assert result.text.removeprefix(", 4") in ("user", "assistant", "none")
 
 
 def test_many_prompts(server):
-    results = server.model().generate_many(["1, 2, 3,", "5, 6, 7,"], mw.Grammar.regex(r" \d"))
+    results = server.model().generate_many(["1, 2, 3,", "5, 6, 7,"], mw.Grammar.regex(r" \d"), max_tokens=32)
     assert [result.text for result in results] == [" 4", " 8"]
 
 

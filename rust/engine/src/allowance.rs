@@ -41,7 +41,6 @@ impl Allowance {
 
     /// Pays for the step that `work` has counted, and sets it up for the next.
     pub fn pay_step(&mut self, work: &mut Work) -> Result<(), LimitExceeded> {
-        work.check()?;
         let limit = LimitExceeded { name: "step_work", value: self.step_work };
         self.left = self.left.saturating_add(self.gain).checked_sub(work.spent()).ok_or(limit)?;
         self.unnoted += 1 + work.spent();
@@ -49,7 +48,7 @@ impl Allowance {
             self.unnoted = 0;
             note_long_call();
         }
-        *work = Work::new(limit.name, limit.value);
+        *work = Work::for_a_step(self.step_work);
         Ok(())
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
-use maskwright_grammar::{Form, Limits, Work};
+use maskwright_grammar::{Form, Limits, Work, until_limit};
 
 use crate::allowance::Allowance;
 use crate::captures::{Captured, Input};
@@ -64,16 +64,15 @@ impl Grammar {
         let text = text.as_bytes();
         let mut parser = self.take_parser(&[])?;
         let mut allowance = Allowance::for_bytes(self.limits);
-        parser.exprs().work = Work::new("step_work", self.limits.step_work);
-        let mut state = parser.start();
+        parser.exprs().work = Work::for_a_step(self.limits.step_work);
+        let mut state = until_limit(|| parser.start())?;
         for index in 0..text.len() {
             allowance.pay_step(&mut parser.exprs().work)?;
-            state = parser.read(&state, &text[index..=index], &text[..index]);
+            state = until_limit(|| parser.read(&state, &text[index..=index], &text[..index]))?;
             if state.is_dead() {
                 break;
             }
         }
-        parser.exprs().work.check()?;
         let matches = parser.can_end(&state);
         self.give_back(parser);
         Ok(matches)
@@ -84,7 +83,7 @@ impl Grammar {
         let mut parser = self.take_parser(&[])?;
         let mut input = Input::default();
         input.push_text(text.as_bytes());
-        let captures = input.captures(&mut parser, None, None, self.limits)?;
+        let captures = until_limit(|| input.captures(&mut parser, None, None, self.limits))?;
         self.give_back(parser);
         Ok(captures)
     }

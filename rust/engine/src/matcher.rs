@@ -23,6 +23,8 @@ pub struct Matcher {
     history: History,
     /// See [`Matcher::choose_lane`]. Until one is chosen it is the first.
     lane: Option<u8>,
+    /// Its last step passed a limit.
+    has_failed: bool,
 }
 
 impl Matcher {
@@ -36,7 +38,7 @@ impl Matcher {
     ) -> Result<Self, Error> {
         let setup = Setup { vocabulary: vocabulary.clone(), prefix: prefix.as_bytes().into(), max_tokens };
         let (session, history) = replay(&grammar, 0, setup, &[])?;
-        Ok(Self { grammar, session, history, lane: None })
+        Ok(Self { grammar, session, history, lane: None, has_failed: false })
     }
 
     pub fn vocabulary(&self) -> &Vocabulary {
@@ -157,20 +159,17 @@ impl Matcher {
 
     #[inline]
     fn step<R>(&mut self, action: impl FnOnce(&mut Session, &History) -> R) -> Result<R, Error> {
-        let mut has_moved = false;
-        loop {
-            let mut session = lock(&self.session);
-            // A new session may be over its budget at once, and must serve for this step all the same.
-            let must_move =
-                if has_moved { session.is_poisoned() } else { session.evicts(self.history.count()) };
-            if !must_move {
-                let result = session.metered(|session| action(session, &self.history));
-                return result.inspect_err(|_| drop(self.history.steered.take()));
-            }
+        let mut session = lock(&self.session);
+        // A failed step can leave much behind. If it is tried again, it must not crowd the others out.
+        if session.evicts(self.history.count()) || self.has_failed && session.is_worn_out() {
             drop(session);
             self.move_to_lane()?;
-            has_moved = true;
+            // The new session may be over its budget at once, and must serve for this step all the same.
+            session = lock(&self.session);
         }
+        let result = session.metered(|session| action(session, &self.history));
+        self.has_failed = result.is_err();
+        result
     }
 }
 
@@ -180,14 +179,7 @@ fn replay(
     setup: Setup,
     tokens: &[u32],
 ) -> Result<(SharedSession, History), Error> {
-    loop {
-        let shared = grammar.session(&setup.vocabulary, lane)?;
-        let mut session = lock(&shared);
-        // Another thread may have poisoned it since it was handed out.
-        if !session.is_poisoned() {
-            let history = session.replay(setup, tokens)?;
-            drop(session);
-            return Ok((shared, history));
-        }
-    }
+    let session = grammar.session(&setup.vocabulary, lane)?;
+    let history = lock(&session).replay(setup, tokens)?;
+    Ok((session, history))
 }

@@ -96,9 +96,7 @@ impl NamedTokens {
         let Named { ranges, is_text_only, .. } = &self.sets[set as usize];
         for range in ranges {
             let (first, last) = (range.start as usize >> 5, (range.end as usize - 1) >> 5);
-            if !work.spend(1 + (last - first) / WORDS_FOR_A_UNIT_OF_WORK) {
-                return;
-            }
+            work.spend(1 + (last - first) / WORDS_FOR_A_UNIT_OF_WORK);
             for (index, word) in (first..).zip(&mut mask[first..=last]) {
                 let from_start = if index == first { !0 << (range.start & 31) } else { !0 };
                 let up_to_end = if index == last { !0 >> (31 - ((range.end - 1) & 31)) } else { !0 };

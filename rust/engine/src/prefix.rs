@@ -23,7 +23,7 @@ pub fn read(
 
     let mut input = Input::default();
     let mut allowance = Allowance::for_bytes(limits);
-    parser.exprs().work = Work::new("step_work", limits.step_work);
+    parser.exprs().work = Work::for_a_step(limits.step_work);
     let mut state = parser.start();
     let mut index = 0;
     loop {

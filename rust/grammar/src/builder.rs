@@ -26,7 +26,7 @@ pub struct Builder {
 impl Builder {
     /// Its expressions begin as a copy of `template`'s.
     pub fn new(limits: Limits, template: Option<&Exprs>) -> Self {
-        let work = Work::new("compile_work", limits.compile_work);
+        let work = Work::for_compiling(limits.compile_work);
         Self {
             exprs: match template {
                 Some(template) => template.copy(work),

@@ -84,7 +84,7 @@ pub enum Slot {
 /// Every rule that it names must match some text, and never the empty one; nor may it name a terminal that
 /// matches nothing. That is what keeps masks free of dead ends.
 pub trait RuleSource: Send {
-    /// Writes the alternatives of a rule. It is called at most once for a parameter.
+    /// Writes the alternatives of a rule. Once it has returned, it is not called for that parameter again.
     fn expand(&mut self, parameter: u64, out: &mut Expansion<'_>);
 
     /// The rule that `Recall(parameter)` becomes after some text, whose bytes come last first. Control
@@ -111,6 +111,9 @@ pub trait RuleSource: Send {
     fn rough_length(&mut self, _parameter: u64, _exprs: &mut Exprs) -> Option<u32> {
         None
     }
+
+    /// Forgets what a call had begun when its [work](crate::Work) ran out.
+    fn recover(&mut self);
 
     /// Whether the `writable` characters are sure to be enough for some text of every rule.
     fn is_writable_in(&self, writable: &CharSet) -> bool;
@@ -332,6 +335,11 @@ impl Form {
             }
             entry => entry.alternatives.unwrap_or_default(),
         }
+    }
+
+    /// See [`RuleSource::recover`].
+    pub fn recover(&mut self) {
+        self.sources.iter_mut().for_each(|source| source.recover());
     }
 
     /// See [`RuleSource::ceiling`].

@@ -22,4 +22,6 @@ pub use expr::{Alphabet, Automaton, Edge, Escapes, Expr, Exprs, Stepper, UNBOUND
 pub use form::{Dot, Expansion, Form, Rule, RuleSource, Slot, Symbol, TokenName, TokenSet};
 pub use pool::{Pool, Span};
 pub use tables::{IdTable, Memo};
-pub use work::{LimitExceeded, Limits, Work, interruptible, note_long_call, on_long_call, with_stack};
+pub use work::{
+    LimitExceeded, Limits, Work, interruptible, note_long_call, on_long_call, until_limit, with_stack,
+};

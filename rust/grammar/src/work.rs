@@ -1,7 +1,11 @@
 //! Limits on what one grammar may cost, and the meter that enforces them.
 
 use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::OnceLock;
+
+#[cfg(not(panic = "unwind"))]
+compile_error!("a step that passes its limit unwinds, so maskwright needs panic = \"unwind\"");
 
 /// Units of work between two looks for an interruption: some tens of milliseconds.
 const POLL_INTERVAL: u64 = 1 << 20;
@@ -55,27 +59,41 @@ pub struct LimitExceeded {
 
 /// Counts work against a limit.
 ///
-/// Running out is sticky, which keeps `Result` out of every inner loop: algorithms stop early with any
-/// answer, and whoever started them calls [`Work::check`] and throws away all that was built.
+/// No inner loop returns a `Result`. Instead, running out takes one of two ways:
+///
+/// - While compiling it is sticky. Algorithms stop early with any answer, and whoever started them calls
+///   [`Work::check`] and throws away all that was built.
+/// - In a step it unwinds to [`until_limit`]. No wrong answer is ever made, so what is shared with other matchers
+///   stays right. Whoever marks work as begun must either finish without spending, or take the mark back afterwards.
 #[derive(Debug)]
 pub struct Work {
     spent: u64,
     /// The limit, or the next look for an interruption if that comes first.
     checkpoint: u64,
     limit: LimitExceeded,
+    unwinds: bool,
 }
 
 impl Work {
-    pub fn new(name: &'static str, value: u64) -> Self {
-        Self { spent: 0, checkpoint: value.min(LONG_CALL), limit: LimitExceeded { name, value } }
+    pub fn for_compiling(limit: u64) -> Self {
+        Self::new(LimitExceeded { name: "compile_work", value: limit }, false)
+    }
+
+    /// It may be spent only inside [`until_limit`].
+    pub fn for_a_step(limit: u64) -> Self {
+        Self::new(LimitExceeded { name: "step_work", value: limit }, true)
+    }
+
+    fn new(limit: LimitExceeded, unwinds: bool) -> Self {
+        Self { spent: 0, checkpoint: limit.value.min(LONG_CALL), limit, unwinds }
     }
 
     /// For input that no user gives, such as JSON's own terminals.
     pub fn unlimited() -> Self {
-        Self::new("compile_work", u64::MAX)
+        Self::for_compiling(u64::MAX)
     }
 
-    /// Records work, and says whether to go on.
+    /// Records work, and says whether to go on. A step's meter returns only to say yes.
     #[inline]
     pub fn spend(&mut self, units: usize) -> bool {
         self.spent = self.spent.saturating_add(units as u64);
@@ -89,6 +107,10 @@ impl Work {
             self.limit.value = 0;
         }
         self.checkpoint = self.limit.value.min(self.spent.saturating_add(POLL_INTERVAL));
+        if self.unwinds && self.is_exhausted() {
+            // Unlike a panic, this runs no hook and prints nothing.
+            resume_unwind(Box::new(self.limit));
+        }
         !self.is_exhausted()
     }
 
@@ -112,6 +134,13 @@ impl Work {
     pub fn check(&self) -> Result<(), LimitExceeded> {
         if self.is_exhausted() { Err(self.limit) } else { Ok(()) }
     }
+}
+
+/// Runs `step`, unless it passes the limit of a [step's meter](Work::for_a_step).
+#[inline]
+pub fn until_limit<R>(step: impl FnOnce() -> R) -> Result<R, LimitExceeded> {
+    catch_unwind(AssertUnwindSafe(step))
+        .map_err(|cause| *cause.downcast().unwrap_or_else(|panic| resume_unwind(panic)))
 }
 
 /// Sets, once for the process, what a thread calls when its work turns out to be long. It may be called many

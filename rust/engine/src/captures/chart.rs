@@ -70,7 +70,7 @@ impl<'a> Chart<'a> {
         self.enter(WHOLE_TEXT, self.parser.form.start, None);
         self.close();
         let mut whole = None;
-        while !self.parser.exprs().work.is_exhausted() {
+        loop {
             if self.position >= length {
                 whole = whole.or(self.outcomes.get(&WHOLE_TEXT).copied());
             }
@@ -136,9 +136,7 @@ impl<'a> Chart<'a> {
         while let Some((call, mark)) = self.unvisited.pop() {
             let work = &mut self.parser.form.exprs.work;
             let id = self.trails.add(mark);
-            if !work.spend(4) {
-                return;
-            }
+            work.spend(4);
             let best = self.items.entry((call, mark.dot)).or_insert(id);
             if *best != id && !self.trails.prefers(id, *best, work) {
                 continue;

@@ -14,7 +14,7 @@ use maskwright_grammar::{Limits, Work};
 
 use crate::named_tokens::NamedTokens;
 use crate::parser::Parser;
-use crate::{Error, Vocabulary};
+use crate::Vocabulary;
 use chart::Chart;
 
 /// The work allowed for each byte, beyond that of one step.
@@ -89,13 +89,12 @@ impl Input {
         named_tokens: Option<&NamedTokens>,
         eos: Option<(u32, &Vocabulary)>,
         limits: Limits,
-    ) -> Result<Vec<Captured>, Error> {
+    ) -> Vec<Captured> {
         let allowance = WORK_PER_BYTE * self.bytes.len() as u64;
-        parser.exprs().work = Work::new("step_work", limits.step_work.saturating_add(allowance));
+        parser.exprs().work = Work::for_a_step(limits.step_work.saturating_add(allowance));
         let length = self.steps.len();
         eos.into_iter().for_each(|(eos, vocabulary)| self.push_token(eos, vocabulary));
         let spans = Chart::new(parser, named_tokens, &self).parse(length);
-        parser.exprs().work.check()?;
         let mut offsets = vec![0];
         self.steps.iter().for_each(|step| offsets.push(offsets[offsets.len() - 1] + step.byte.iter().len()));
         let captured = spans.into_iter().filter_map(|(rule, steps)| {
@@ -108,6 +107,6 @@ impl Input {
             };
             Some(Captured { name: name.into(), append, text: String::from_utf8_lossy(&bytes).into(), span })
         });
-        Ok(captured.collect())
+        captured.collect()
     }
 }

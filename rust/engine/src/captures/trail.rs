@@ -79,7 +79,8 @@ impl Trails {
     pub fn prefers(&self, one: MarkId, other: MarkId, work: &mut Work) -> bool {
         let mut sides = [Some(one), Some(other)];
         let mut partings = [None, None];
-        while sides[0] != sides[1] && work.spend(1) {
+        while sides[0] != sides[1] {
+            work.spend(1);
             let depth = |side: Option<MarkId>| side.map(|id| self.marks[id.0].1);
             let deeper = usize::from(depth(sides[1]) > depth(sides[0]));
             partings[deeper] = sides[deeper].map(|id| self.mark(id));
@@ -107,9 +108,7 @@ impl Trails {
                     tasks.extend((!first_only).then_some(Task::Leave(outcome)));
                     let before = tasks.len();
                     self.unfold(if first_only { first } else { best }, first_only, &mut tasks);
-                    if !work.spend(1 + tasks.len() - before) {
-                        break;
-                    }
+                    work.spend(1 + tasks.len() - before);
                 }
                 Task::Leave(outcome) => drop(unfolding.remove(&outcome)),
                 Task::Close(rule, place) => closed.extend((place.end != OPEN).then_some((rule, place))),

@@ -98,6 +98,11 @@ impl Cheapest {
         self.ceilings.make_room();
     }
 
+    /// Forgets all costs of rules, since some were not final when a step's work ran out.
+    pub fn recover(&mut self) {
+        (self.goals, self.widened, self.ceilings) = Default::default();
+    }
+
     pub fn terminal_cost(&mut self, context: &mut EndingContext, terminal: Expr) -> Option<Cost> {
         if let Some(known) = self.terminals.get(&terminal) {
             return known.map(|known| known.0);
@@ -200,8 +205,8 @@ impl Cheapest {
                     None => break,
                 },
             };
-            let (_, way) =
-                self.goals.get(&goal).copied().flatten().filter(|_| context.parser.exprs().work.spend(2))?;
+            context.parser.exprs().work.spend(2);
+            let (_, way) = self.goals.get(&goal).copied().flatten()?;
             then = then.or(way.then);
             let start = unwritten.len();
             unwritten.extend(context.parser.form.symbols(way.dot));
@@ -234,7 +239,8 @@ impl Cheapest {
         }
         let mut unsolved = Unsolved::default();
         self.discover(context, goal, &mut unsolved);
-        while unsolved.may_improve && context.parser.exprs().work.spend(unsolved.ways.len()) {
+        while unsolved.may_improve {
+            context.parser.exprs().work.spend(unsolved.ways.len());
             unsolved.may_improve = false;
             for &(goal, way) in &unsolved.ways {
                 unsolved.may_improve |= self.relax(context, goal, way);
@@ -266,9 +272,9 @@ impl Cheapest {
     fn discover(&mut self, context: &mut EndingContext, goal: Goal, unsolved: &mut Unsolved) {
         match self.goals.entry(goal) {
             Entry::Occupied(known) => return unsolved.may_improve |= known.get().is_none(),
-            Entry::Vacant(_) if !context.parser.exprs().work.spend(2) => return,
             Entry::Vacant(new) => new.insert(None),
         };
+        context.parser.exprs().work.spend(2);
         let ways = ways(context.parser, goal);
         self.add_ways(context, goal, ways, unsolved);
     }
@@ -317,8 +323,8 @@ impl Cheapest {
         let mut cost = way.then.map_or(Some(Cost::default()), |item| self.known(Goal::Finish(item)))?;
         let mut dot = way.dot;
         while let Slot::Symbol(symbol) = context.parser.form.slot(dot) {
-            cost =
-                cost + self.symbol_cost(context, symbol).filter(|_| context.parser.exprs().work.spend(1))?;
+            context.parser.exprs().work.spend(1);
+            cost = cost + self.symbol_cost(context, symbol)?;
             dot = dot.next();
         }
         Some(cost)

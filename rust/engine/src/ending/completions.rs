@@ -71,7 +71,7 @@ impl Completions {
             .then(|| key(("completions", trie.id, node, exprs.fingerprint(shared))));
         let classes = key.and_then(|key| vocabulary.cache.get(key)).unwrap_or_else(|| {
             let classes = classify(cheapest, context, trie, node, shared);
-            match key.filter(|_| !context.parser.exprs().work.is_exhausted()) {
+            match key {
                 Some(key) => vocabulary.cache.insert(key, classes),
                 None => Arc::new(classes),
             }
@@ -217,9 +217,8 @@ fn inside(
     let top = trie.node(top);
     let mut found = Vec::new();
     let mut unvisited = Vec::from_iter((terminal != Expr::NOTHING).then_some((top, terminal)));
-    while let Some((node, state)) =
-        unvisited.pop().filter(|visit| exprs.work.spend(visit.0.work_of_a_visit()))
-    {
+    while let Some((node, state)) = unvisited.pop() {
+        exprs.work.spend(node.work_of_a_visit());
         visits = visits.checked_sub(1)?;
         let mut stepper = Stepper::new(exprs, state);
         for (byte, index) in trie.children(node) {

@@ -65,8 +65,8 @@ impl Speller {
 
         let mut seen = FxHashSet::default();
         let mut calls = FxHashMap::<(Rule, Spot), Call>::default();
-        while let Some((dot, caller, spot)) = unvisited.pop().filter(|_| context.parser.exprs().work.spend(2))
-        {
+        while let Some((dot, caller, spot)) = unvisited.pop() {
+            context.parser.exprs().work.spend(2);
             if !seen.insert((dot, caller, spot)) {
                 continue;
             }
@@ -129,7 +129,8 @@ impl Speller {
             while let Some((state, spot)) =
                 if is_pushdown { unvisited.pop_front() } else { unvisited.pop_back() }
             {
-                if !exprs.work.spend(16) || is_pushdown && seen.len() > MAX_PUSHDOWN_STATES {
+                exprs.work.spend(16);
+                if is_pushdown && seen.len() > MAX_PUSHDOWN_STATES {
                     break;
                 }
                 if exprs.is_nullable(state) && !ends.contains(&spot) {

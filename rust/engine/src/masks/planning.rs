@@ -49,7 +49,8 @@ impl Planner {
         }
         while let Some(Visit { place, first, set, is_doubted }) = self.next_visit(parser, vocabulary, builder)
         {
-            if builder.seen.len() > max_visits || !parser.exprs().work.spend(1) {
+            parser.exprs().work.spend(1);
+            if builder.seen.len() > max_visits {
                 return None;
             }
             for id in parser.set(set).scans() {

@@ -101,8 +101,8 @@ impl Request {
         let split = derive(exprs, terminal)
             .unwrap_or_else(|| Walk::new(vocabulary, exprs, followers).split(trie, self.node, terminal));
         let bytes: usize = split.parts().iter().map(|part| part.bytes()).sum();
-        let is_within_limit = exprs.work.spend(bytes / BYTES_FOR_A_UNIT_OF_WORK);
-        if is_within_limit { vocabulary.cache.insert(key, split) } else { Arc::default() }
+        exprs.work.spend(bytes / BYTES_FOR_A_UNIT_OF_WORK);
+        vocabulary.cache.insert(key, split)
     }
 }
 

@@ -50,7 +50,7 @@ impl Successors {
         let trie = &vocabulary.trie;
         let mut tokens = FxHashMap::<u32, Vec<u32>>::default();
         let mut unvisited = vec![(Trie::ROOT, start)];
-        while let Some((node, from)) = unvisited.pop().filter(|_| !parser.exprs().work.is_exhausted()) {
+        while let Some((node, from)) = unvisited.pop() {
             let node = trie.node(node);
             parser.exprs().work.spend(node.work_of_a_visit());
             for (byte, index) in trie.children(node) {

@@ -76,16 +76,16 @@ impl<'a> Walk<'a> {
             }));
             self.walk(usize::MAX);
         }
-        if self.exprs.work.is_exhausted() { Split::default() } else { self.finish() }
+        self.finish()
     }
 
     /// `false` if it gave up, after this many visits to the vocabulary's own trie.
     fn walk(&mut self, mut visits: usize) -> bool {
         let mut unvisited = Vec::new();
-        while let Some((trie, top, first)) = self.tries.pop().filter(|_| !self.exprs.work.is_exhausted()) {
+        while let Some((trie, top, first)) = self.tries.pop() {
             let cost = usize::from(Arc::ptr_eq(&trie, &self.vocabulary.trie));
             self.visit(&trie, top, first, &mut unvisited);
-            while let Some(visit) = unvisited.pop().filter(|_| !self.exprs.work.is_exhausted()) {
+            while let Some(visit) = unvisited.pop() {
                 let Some(fewer) = visits.checked_sub(cost) else { return false };
                 visits = fewer;
                 self.visit(&trie, visit, Bytes::ALL, &mut unvisited);

@@ -37,7 +37,8 @@ impl Parser {
 
         let (mut seen, mut unvisited) = (Seen::default(), Items::from_slice(&self.items[kernel]));
         while let Some(item) = unvisited.pop() {
-            if !self.form.exprs.work.spend(1) || !seen.insert(item) {
+            self.form.exprs.work.spend(1);
+            if !seen.insert(item) {
                 continue;
             }
             let symbol = match self.form.slot(item.dot) {
@@ -70,9 +71,8 @@ impl Parser {
             let prediction = self.predictions.of(&mut self.form, callers[0].0);
             is_doubted |= prediction.is_doubted;
             let predicted = self.predictions.leaves(prediction);
-            if self.form.exprs.work.spend(predicted.len()) {
-                predicted.iter().for_each(|&(symbol, dot)| leaves.push(symbol, Item { dot, frame }));
-            }
+            self.form.exprs.work.spend(predicted.len());
+            predicted.iter().for_each(|&(symbol, dot)| leaves.push(symbol, Item { dot, frame }));
         }
 
         let (scans, first) = self.add_scans(&mut leaves.terminals);
@@ -101,7 +101,8 @@ impl Parser {
         let (mut seen, mut returns) = (Seen::default(), Items::new());
         let mut unvisited: Items = callers.iter().map(|caller| caller.1).collect();
         while let Some(item) = unvisited.pop() {
-            if !self.form.exprs.work.spend(1) || !seen.insert(item) {
+            self.form.exprs.work.spend(1);
+            if !seen.insert(item) {
                 continue;
             }
             let outer = self.frames[item.frame as usize];

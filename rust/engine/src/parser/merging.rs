@@ -46,9 +46,10 @@ impl Parser {
     #[inline]
     fn union(&mut self, first: u32, second: u32) -> u32 {
         let pair = (first.min(second), first.max(second));
-        if first == second || !self.form.exprs.work.spend(2) {
+        if first == second {
             return first;
         }
+        self.form.exprs.work.spend(2);
         if let Some(&known) = self.unions.get(&pair) {
             return known;
         }

@@ -14,8 +14,9 @@ pub struct Predictions {
     by_rule: Vec<Option<Prediction>>,
     leaves: Pool<(Symbol, Dot)>,
     calls: Pool<(Rule, Dot)>,
-    /// By rule: the last rule whose prediction reached it.
-    reached_from: Vec<Option<Rule>>,
+    /// By rule: the number of the last search that reached it.
+    reached_in: Vec<Option<u32>>,
+    searches: u32,
 }
 
 impl Predictions {
@@ -25,7 +26,8 @@ impl Predictions {
             by_rule: Vec::with_capacity(48),
             leaves: Pool::with_capacity(64, 0),
             calls: Pool::with_capacity(8, 0),
-            reached_from: Vec::with_capacity(48),
+            reached_in: Vec::with_capacity(48),
+            searches: 0,
         }
     }
 
@@ -53,7 +55,8 @@ impl Predictions {
         let mut leaves = SmallVec::<[(Symbol, Dot); 16]>::new();
         let mut calls = SmallVec::<[(Rule, Dot); 8]>::new();
         let mut is_doubted = false;
-        *slot_for(&mut self.reached_from, root) = Some(root);
+        self.searches += 1;
+        *slot_for(&mut self.reached_in, root) = Some(self.searches);
         let mut unvisited: SmallVec<[Dot; 16]> = form.alternatives(root).collect();
         while let Some(dot) = unvisited.pop() {
             let Slot::Symbol(symbol) = form.slot(dot) else { continue };
@@ -63,9 +66,8 @@ impl Predictions {
                 }
                 Symbol::Rule(rule) | Symbol::Recall(rule) => {
                     calls.push((rule, dot.next()));
-                    if slot_for(&mut self.reached_from, rule).replace(root) != Some(root)
-                        && form.exprs.work.spend(1)
-                    {
+                    if slot_for(&mut self.reached_in, rule).replace(self.searches) != Some(self.searches) {
+                        form.exprs.work.spend(1);
                         unvisited.extend(form.alternatives(rule));
                     }
                 }

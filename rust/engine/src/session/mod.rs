@@ -9,7 +9,7 @@ mod verdicts;
 
 use std::sync::Arc;
 
-use maskwright_grammar::{Limits, Work};
+use maskwright_grammar::{Limits, Work, until_limit};
 use smallvec::SmallVec;
 
 use crate::allowance::Allowance;
@@ -58,13 +58,11 @@ pub struct Session {
 
 impl Session {
     pub fn new(mut parser: Parser, vocabulary: Arc<Vocabulary>, limits: Limits) -> Result<Self, Error> {
-        if let Some(coverage) = &vocabulary.coverage {
-            parser.exprs().set_alphabet(coverage.alphabet.clone());
-        }
+        parser.exprs().work = Work::for_compiling(limits.compile_work);
+        set_alphabet(&mut parser, &vocabulary);
         parser.window = parser.window.max(4 * vocabulary.max_token_len);
         let has_limits = parser.form.limited_terminals().next().is_some();
         let named_tokens = NamedTokens::new(&mut parser.form, &vocabulary)?;
-        parser.exprs().work = Work::new("compile_work", limits.compile_work);
         let steering = Steering::new(EndingContext {
             parser: &mut parser,
             vocabulary: &vocabulary,
@@ -91,56 +89,53 @@ impl Session {
         self.parser.bytes() + self.planner.bytes() + self.successors.bytes() + self.steering.bytes()
     }
 
-    /// Work ran out here, so nothing in this session can be trusted.
-    pub fn is_poisoned(&self) -> bool {
-        self.parser.form.exprs.work.is_exhausted()
-    }
-
     /// New matchers should get a new session. Ids point all over, so nothing smaller can be evicted.
     pub fn is_worn_out(&self) -> bool {
-        self.is_poisoned() || self.held_bytes > self.limits.grammar_cache.max(2 * self.needed_bytes)
+        self.held_bytes > self.limits.grammar_cache.max(2 * self.needed_bytes)
     }
 
     /// Whether a matcher that has accepted `count` tokens should replay them in a new session.
     #[inline]
     pub fn evicts(&self, count: usize) -> bool {
         self.is_worn_out()
-            && (count <= QUICK_REPLAY
-                || self.is_poisoned()
-                || self.held_bytes / OVERGROWTH > self.limits.grammar_cache)
+            && (count <= QUICK_REPLAY || self.held_bytes / OVERGROWTH > self.limits.grammar_cache)
     }
 
     /// Runs one piece of steering on a meter of its own, so that a budget does not use up the step's work.
     #[inline]
     fn apart<R>(&mut self, action: impl FnOnce(&mut Self) -> R) -> R {
-        if self.is_poisoned() {
-            return action(self);
-        }
-        let step =
-            std::mem::replace(&mut self.parser.exprs().work, Work::new("step_work", self.limits.step_work));
+        let step = std::mem::replace(&mut self.parser.exprs().work, Work::for_a_step(self.limits.step_work));
         let result = action(self);
         let work = &mut self.parser.form.exprs.work;
         self.steering_work = self.steering_work.saturating_add(work.spent());
         if self.steering_work / STEERING_STEPS > self.limits.step_work {
             work.spend(usize::MAX);
-        } else if !work.is_exhausted() {
-            *work = step;
         }
+        *work = step;
         result
     }
 
     /// Runs `action` under the limit for one step.
     #[inline]
     pub fn metered<R>(&mut self, action: impl FnOnce(&mut Self) -> R) -> Result<R, Error> {
-        self.parser.exprs().work = Work::new("step_work", self.limits.step_work);
+        self.parser.exprs().work = Work::for_a_step(self.limits.step_work);
         self.steering_work = 0;
-        let result = action(self);
-        self.parser.exprs().work.check()?;
+        let result = until_limit(|| action(self)).inspect_err(|_| self.recover())?;
         self.unmeasured_work += self.parser.exprs().work.spent() + self.steering_work;
         if self.unmeasured_work > (self.limits.grammar_cache / CACHE_BYTES_PER_UNMEASURED_WORK) as u64 {
             (self.held_bytes, self.unmeasured_work) = (self.bytes(), 0);
         }
         Ok(result)
+    }
+
+    /// Takes back the marks of what was begun when the work ran out. All that was finished is right, so the other
+    /// matchers go on where they stand.
+    #[cold]
+    fn recover(&mut self) {
+        self.parser.form.recover();
+        self.steering.cheapest.recover();
+        set_alphabet(&mut self.parser, &self.vocabulary);
+        self.held_bytes = self.bytes();
     }
 
     /// The history of `tokens`, which must have been accepted before.
@@ -162,7 +157,7 @@ impl Session {
 
     fn start(&mut self, setup: &Setup) -> Result<Position, Error> {
         let prefix = &*setup.prefix;
-        let (state, _) = self.read_prefix(prefix)?;
+        let (state, _) = self.metered(|session| session.read_prefix(prefix))??;
         self.metered(|session| {
             session.check_start(&state, prefix, setup.max_tokens)?;
             Ok(Position { can_end: session.can_end(&state, prefix), state, ..Position::default() })
@@ -182,7 +177,7 @@ impl Session {
             history.tokens().into_iter().partition(|token| self.vocabulary.eos().contains(token));
         written.into_iter().for_each(|token| input.push_token(token, &self.vocabulary));
         let eos = ends.first().map(|&eos| (eos, &*self.vocabulary));
-        input.captures(&mut self.parser, Some(&self.named_tokens), eos, self.limits)
+        Ok(input.captures(&mut self.parser, Some(&self.named_tokens), eos, self.limits))
     }
 
     /// Where `token` leads, if it is allowed.
@@ -302,5 +297,11 @@ impl Session {
         let first = tokens.next()??;
         let is_alone = !can_end && self.parser.all_threads(state).next().is_none();
         (is_alone && tokens.all(|other| other == Some(first))).then_some(first)
+    }
+}
+
+fn set_alphabet(parser: &mut Parser, vocabulary: &Vocabulary) {
+    if let Some(coverage) = &vocabulary.coverage {
+        parser.exprs().set_alphabet(coverage.alphabet.clone());
     }
 }

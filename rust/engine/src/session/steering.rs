@@ -300,7 +300,7 @@ impl Session {
             self.drop_overlong_threads(&mut route);
             self.ending(&route, &(history, history.vocabulary().spelling(token))).filter(fits)
         });
-        debug_assert!(fitting.is_some() || self.is_poisoned(), "an allowed token has no ending that fits");
+        debug_assert!(fitting.is_some(), "an allowed token has no ending that fits");
         fitting.or(own)
     }
 

@@ -51,6 +51,8 @@ struct Summary {
 struct Search {
     /// The summaries before this one are finished.
     first: usize,
+    /// Those of the unfinished summaries. Nothing else may find them, in case the work runs out.
+    numbers: FxHashMap<Start, u32>,
     /// By unfinished summary: those of the states below it, each with the cost of getting to it.
     readers: Vec<SmallVec<[(u32, Cost); 2]>>,
     /// Exits that may be new. Where one pops nothing, the summary's own state takes the rule.
@@ -194,11 +196,15 @@ impl Summaries {
                 }
             }
         }
+        self.numbers.extend(search.numbers.drain());
         wanted
     }
 
     fn number(&mut self, search: &mut Search, start: Start) -> u32 {
-        *self.numbers.entry(start).or_insert_with(|| {
+        if let Some(&finished) = self.numbers.get(&start) {
+            return finished;
+        }
+        *search.numbers.entry(start).or_insert_with(|| {
             self.all.push(Summary { start, exits: SmallVec::new() });
             search.readers.push(SmallVec::new());
             self.all.len() as u32 - 1

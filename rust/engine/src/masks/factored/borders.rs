@@ -59,7 +59,8 @@ impl Borders {
         }
         edges.sort_unstable();
         let mut changed: Vec<_> = (0..bytes.len()).filter(|&node| !bytes[node].is_empty()).collect();
-        while let Some(from) = changed.pop().filter(|_| parser.exprs().work.spend(1)) {
+        while let Some(from) = changed.pop() {
+            parser.exprs().work.spend(1);
             let onward = &edges[edges.partition_point(|edge| edge.0 < from)..];
             for &(_, to) in onward.iter().take_while(|edge| edge.0 == from) {
                 parser.exprs().work.spend(1);

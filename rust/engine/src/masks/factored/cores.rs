@@ -112,7 +112,8 @@ impl Cores {
         let (mut seen, mut unvisited) = (Seen::default(), Items::from_slice(&self.items[kernel]));
         let (mut awaited, mut ended) = (Vec::new(), None);
         while let Some(item) = unvisited.pop() {
-            if !parser.exprs().work.spend(1) || !seen.insert(item) {
+            parser.exprs().work.spend(1);
+            if !seen.insert(item) {
                 continue;
             }
             match parser.form.slot(item.dot) {

@@ -153,10 +153,8 @@ impl Factored {
     /// The shares in the tokens of `front` of each of `calls`, and of all that it returns to.
     fn through(&mut self, context: &mut Context, front: Span, calls: Span) -> Span {
         let mut list = SmallVec::<[ShareId; 64]>::new();
-        for index in calls.indices() {
-            if front.is_empty() || !context.parser.exprs().work.spend(2) {
-                break;
-            }
+        for index in calls.indices().filter(|_| !front.is_empty()) {
+            context.parser.exprs().work.spend(2);
             let (core, frame) = self.shares.cores.calls[index];
             let id = self.shares.at_front(context, front, core);
             let share = self.shares.get(id);

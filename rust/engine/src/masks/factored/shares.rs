@@ -171,9 +171,7 @@ impl Shares {
     /// A call begins with a terminal, and a move takes at least a byte. So no share depends on itself.
     fn work_out(&mut self, context: &mut Context, spot: Spot, core: CoreId) -> ShareId {
         let ((place, first), moves) = (self.spots[spot as usize], self.cores.get(core).moves);
-        if !context.parser.exprs().work.spend(4 + moves.len() / 8) {
-            return Self::NOTHING;
-        }
+        context.parser.exprs().work.spend(4 + moves.len() / 8);
         let mut draft = self.begin();
         for index in moves.indices() {
             if !self.cores.moves[index].first.overlaps(first) {
@@ -218,10 +216,8 @@ impl Shares {
             let first = self.spots[spot as usize].1;
             let (goes_on, ends) =
                 (self.cores.get(core).first.overlaps(first), self.cores.get(core).followers.overlaps(first));
-            if context.parser.exprs().work.spend(1)
-                && (goes_on || ends)
-                && self.is_open(context, &draft, spot)
-            {
+            context.parser.exprs().work.spend(1);
+            if (goes_on || ends) && self.is_open(context, &draft, spot) {
                 let share = self.at_spot(context, spot, core);
                 self.add_share(context, &mut draft, share, Source::Rest(share));
                 exits.extend_from_slice(&self.fronts[self.get(share).exits]);

@@ -172,9 +172,7 @@ impl Finder {
         context: &mut LexedContext,
     ) -> u32 {
         let Reading { stack, column, .. } = reading;
-        if !context.work.spend(2) {
-            return 0;
-        }
+        context.work.spend(2);
         let mut most = 0;
         for &Group { state, column: added, tokens, ends_within_character } in
             &self.divisions.groups[division.groups]

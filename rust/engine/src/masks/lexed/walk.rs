@@ -150,9 +150,7 @@ impl Walk<'_> {
     fn visit(&mut self, state: u32, column: Column, index: u32) {
         let (trie, lexer) = (self.trie, &self.pushdown.tables.lexer);
         let node = trie.node(index);
-        if !self.work.spend(node.work_of_a_visit()) {
-            return;
-        }
+        self.work.spend(node.work_of_a_visit());
         if trie.own(node).next().is_some() {
             self.add(state, column, (index, false));
         }

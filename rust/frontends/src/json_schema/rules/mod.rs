@@ -241,6 +241,10 @@ impl RuleSource for SchemaRules {
         place.parameter(recalled.unwrap_or(goal))
     }
 
+    fn recover(&mut self) {
+        self.cache.recover();
+    }
+
     /// Names and constants are written as they are, and any other string can be written in JSON's escapes.
     fn is_writable_in(&self, writable: &CharSet) -> bool {
         let needed = if self.style.spelt.is_some() { CharSet::any() } else { CharSet::range(' ', '~') };

@@ -87,6 +87,7 @@ pub struct SolverCache {
     allows_extra_keys: bool,
     /// How numbers are written. Within a part of a formula it may be another for a while.
     number_style: NumberStyle,
+    usual_number_style: NumberStyle,
     kinds: Memo<Formula, ByKind>,
     languages: Memo<(Formula, Kind, NumberStyle), Language>,
     /// By a list, its kind, and whether only integers are written.
@@ -115,13 +116,22 @@ pub struct SolverCache {
 
 impl SolverCache {
     pub fn new(options: &Options) -> Self {
+        let number_style = NumberStyle { form: Form::WithExponent, is_bounded: options.bounded };
         Self {
             key_order: options.key_order,
             escapes: options.escapes,
             allows_extra_keys: options.extra_keys,
-            number_style: NumberStyle { form: Form::WithExponent, is_bounded: options.bounded },
+            number_style,
+            usual_number_style: number_style,
             ..Self::default()
         }
+    }
+
+    /// Forgets the questions that were open when a step's work ran out.
+    pub fn recover(&mut self) {
+        self.answers.retain(|_, answer| *answer != Answer::NoSoFar);
+        (self.provisional, self.open_questions, self.being_counted, self.lengths) = Default::default();
+        self.number_style = self.usual_number_style;
     }
 
     pub fn bytes(&self) -> usize {
