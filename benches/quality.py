@@ -30,6 +30,7 @@ import xgrammar
 from quality_tasks import extraction_tasks, tool_tasks
 
 import maskwright as mw
+from maskwright._model.typed import schema_grammar
 
 FENCE = "```json\n"
 MAX_TOKENS = 120
@@ -44,7 +45,7 @@ OPTIONS = {
     "relaxed, open objects": {"key_order": "relaxed", "extra_keys": True},
     "relaxed, spaced": {"key_order": "relaxed", "whitespace": "spaced"},
 }
-AFTER_DRAFT = "relaxed"
+AFTER_DRAFT = "typed call"
 REPAIR = "That does not fit what was asked for. Write it again, as JSON only."
 
 
@@ -82,10 +83,15 @@ class Engines:
         )
         self.columns = {"llguidance": self.llguidance, "XGrammar": self.xgrammar}
         self.columns |= {name: functools.partial(self.maskwright, **given) for name, given in OPTIONS.items()}
+        self.columns["typed call"] = lambda task: self.started(
+            schema_grammar(task.python_type or task.schema)
+        )
 
     def maskwright(self, task, **options):
         options = {"extra_keys": False, "bounded": True} | options
-        grammar = mw.Grammar.json_schema(task.python_type or task.schema, **options)
+        return self.started(mw.Grammar.json_schema(task.python_type or task.schema, **options))
+
+    def started(self, grammar):
         matcher = mw.Matcher(grammar, self.vocabulary)
         return matcher.fill_mask, matcher.accept
 

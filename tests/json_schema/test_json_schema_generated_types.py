@@ -2,6 +2,7 @@
 
 import datetime
 import enum
+import itertools
 import json
 import os
 import random
@@ -11,11 +12,13 @@ from decimal import Decimal
 from typing import Annotated, Any, Literal, NamedTuple
 
 import pydantic
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, TypeAdapter
 
 import maskwright as mw
+from maskwright._model.typed import schema_grammar
 from support.schema_oracle import VOCABULARY, walk
 from support.walks import walk as hostile_walk
 
@@ -166,7 +169,8 @@ def spellings(adapter, value):
     return [text for text in texts if is_valid(adapter, text)]
 
 
-def test_generated_types_agree_with_their_own_validation():
+@pytest.mark.parametrize("make", [mw.Grammar.json_schema, schema_grammar], ids=["grammar", "typed call"])
+def test_generated_types_agree_with_their_own_validation(make):
     accepted, finished = [], []
 
     @settings(max_examples=EXAMPLES, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
@@ -175,11 +179,12 @@ def test_generated_types_agree_with_their_own_validation():
         adapter = TypeAdapter(case.annotation)
         texts = [text for _ in range(5) for text in spellings(adapter, data.draw(case.values))]
         try:
-            grammar = mw.Grammar.json_schema(adapter)
+            grammar = make(adapter)
         except mw.GrammarError:
             assert not texts
             return
-        for text in texts:
+        # The typed call takes no needless escapes, such as `json.dumps` writes.
+        for text in texts if make is not schema_grammar else [text for text in texts if "\\u" not in text]:
             assert grammar.matches(text), text
         # A constraint that is not enforced must have been warned of.
         if any("is not enforced" in str(warning) for warning in grammar.warnings):
@@ -197,3 +202,20 @@ def test_generated_types_agree_with_their_own_validation():
     check()
     assert len(accepted) > 3 * EXAMPLES
     assert len(finished) > 5 * EXAMPLES
+
+
+def test_the_typed_call_takes_an_optional_number_in_quotes_where_its_type_does():
+    class Trip(pydantic.BaseModel):
+        platform: int | None = pydantic.Field(None, ge=1)
+        fare: float | None = pydantic.Field(None, lt=10)
+        coach: pydantic.StrictInt | None = None
+
+    class StrictTrip(Trip, strict=True):
+        pass
+
+    for python_type, key in itertools.product([Trip, StrictTrip], Trip.model_fields):
+        grammar, adapter = schema_grammar(python_type), TypeAdapter(python_type)
+        for value in [7, "7", "0", "2.5", "10", "", "seven", None]:
+            text = json.dumps({key: value})
+            assert grammar.matches(text) == is_valid(adapter, text), text
+    assert not mw.Grammar.json_schema(Trip).matches('{"platform": "7"}')

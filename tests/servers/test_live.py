@@ -1,5 +1,6 @@
 """Ordinary requests from the stock `openai` client, on a live server."""
 
+import importlib.metadata
 import json
 import re
 import string
@@ -168,6 +169,8 @@ def test_a_streamed_call_that_is_steered_says_so(server):
 
 @only_sglang
 def test_the_free_text_of_a_turn_in_ebnf_is_not_steered(server):
+    if not importlib.metadata.version("sglang").startswith("0."):
+        pytest.skip("only a model family's parser can ask for such a grammar")
     params = {"ebnf": 'root ::= [^<]* ("<" [0-9]{50})?', "ebnf_full_assistant": True, "max_new_tokens": 5}
     body = {"text": "Hi", "sampling_params": params | {"temperature": 0, "logit_bias": {"2": 100}}}
     reply = server.client.post(f"{server.url}/generate", body=body, cast_to=object)

@@ -31,12 +31,13 @@ def schema_node(
     bounded: bool | None = None,
     documents: Mapping[str, Any] | None = None,
     limits: Limits | None = None,
+    quoted_numbers: bool = False,
 ) -> JsonSchema:
-    """What `Grammar.json_schema` makes, but not yet compiled."""
+    """What `Grammar.json_schema` makes, but not yet compiled. `quoted_numbers` is for the typed call."""
     is_type = is_python_type(schema)
     bounded = _flag("bounded", bounded, default=is_type)
     return JsonSchema(
-        schema_text(schema, bounded=bounded),
+        schema_text(schema, bounded=bounded, quoted_numbers=quoted_numbers),
         key_order,
         whitespace,
         extra_keys=_flag("extra_keys", extra_keys, default=not is_type),

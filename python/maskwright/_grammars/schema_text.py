@@ -26,7 +26,7 @@ def is_python_type(schema: object) -> bool:
     return not isinstance(schema, str | bytes | bytearray | bool | Mapping | list)
 
 
-def schema_text(schema: Any, *, bounded: bool = False) -> str:
+def schema_text(schema: Any, *, bounded: bool = False, quoted_numbers: bool = False) -> str:
     """`bounded` says that the text will be compiled with that option."""
     if isinstance(schema, str):
         return schema
@@ -36,7 +36,7 @@ def schema_text(schema: Any, *, bounded: bool = False) -> str:
         return _dumps(schema)
     if schema is None or isinstance(schema, int | float | tuple):
         raise TypeError(f"a schema must be JSON text, a dict, a bool or a type, not {type(schema).__name__}")
-    return _dumps(_schema_of_type(schema, bounded))
+    return _dumps(_schema_of_type(schema, bounded=bounded, quoted_numbers=quoted_numbers))
 
 
 def warn_if_schema(part: object) -> None:
@@ -56,10 +56,10 @@ def warn_if_schema(part: object) -> None:
         )
 
 
-def _schema_of_type(python_type: Any, bounded: bool) -> dict[str, Any]:
+def _schema_of_type(python_type: Any, **options: bool) -> dict[str, Any]:
     with importing(f"a schema from {python_type!r}", extra="pydantic"):
         from .schema_types import schema_of_type
-    return schema_of_type(python_type, bounded=bounded)
+    return schema_of_type(python_type, **options)
 
 
 def _dumps(schema: Any) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 from .._chat.messages import checked
 from .._errors import warn
 from .._grammars.grammar import Grammar, GrammarWarning
-from .._grammars.json_schema import JsonSchema
+from .._grammars.json_schema import JsonSchema, schema_node
 
 # docs/quality.md has the measurements behind these.
 DEFAULTS: dict[str, Any] = {"key_order": "relaxed", "escapes": "needed", "extra_keys": False, "bounded": True}
@@ -18,7 +18,7 @@ def schema_grammar(schema: Any, **options: Any) -> Grammar:
     if schema is None or isinstance(schema, list | tuple | set):
         advice = "for one of several texts, use select(...)" if schema else "or give tools="
         raise TypeError(f"the grammar must be a Grammar, a type or a schema, not {schema!r:.60}; {advice}")
-    return Grammar.json_schema(schema, **DEFAULTS | options)
+    return Grammar._compiling(schema_node(schema, quoted_numbers=True, **DEFAULTS | options))
 
 
 def raise_warnings(grammar: Grammar) -> None:

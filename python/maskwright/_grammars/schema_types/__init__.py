@@ -10,7 +10,7 @@ import pydantic
 
 from ..._errors import GrammarError
 from .base import InputGenerator
-from .generator import BoundedGenerator, Generator
+from .generator import BoundedGenerator, Generator, QuotingGenerator
 from .shown import ShownGenerator, TemplateGenerator
 
 
@@ -18,9 +18,13 @@ def adapter_of(python_type: Any) -> pydantic.TypeAdapter[Any]:
     return python_type if isinstance(python_type, pydantic.TypeAdapter) else pydantic.TypeAdapter(python_type)
 
 
-def schema_of_type(python_type: Any, *, bounded: bool = False) -> dict[str, Any]:
+def schema_of_type(
+    python_type: Any, *, bounded: bool = False, quoted_numbers: bool = False
+) -> dict[str, Any]:
     """With `bounded`, the caller promises to compile it with that option, which keeps every float finite."""
-    return _generated(python_type, BoundedGenerator if bounded else Generator)
+    if not bounded:
+        return _generated(python_type, Generator)
+    return _generated(python_type, QuotingGenerator if quoted_numbers else BoundedGenerator)
 
 
 def shown_schema(python_type: Any, *, by_template: bool = False) -> dict[str, Any]:

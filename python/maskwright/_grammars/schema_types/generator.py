@@ -189,15 +189,19 @@ class Generator(InputGenerator):
             keys += [key for key in spelled if self._reads(core_schema.dict_schema(core), {key: None})]
             return [{"enum": keys}] if keys else []
         match made.get("type"):
-            case "integer":
-                return [strings.INTEGER if made == {"type": "integer"} else strings.INTEGER | {NUMERAL: made}]
-            case "number":
-                return [{NUMERAL: narrowed(made, numbers.float_keys(made))}]
+            case "integer" | "number":
+                return [self._numerals(made)]
             case "boolean":
                 return [{"enum": ["true", "false"]}]
             case "string" | None:
                 return [made]
         return []
+
+    def _numerals(self, number: Schema) -> Schema:
+        """The keywords of the strings from which such a number is read."""
+        if number.get("type") == "number":
+            return {NUMERAL: narrowed(number, numbers.float_keys(number))}
+        return strings.INTEGER if number == {"type": "integer"} else strings.INTEGER | {NUMERAL: number}
 
     def _reads(self, core: Any, value: Any) -> bool:
         """Which listed values Pydantic reads from JSON depends on its version, so it is asked."""
@@ -237,6 +241,20 @@ class Generator(InputGenerator):
 
 class BoundedGenerator(Generator):
     is_bounded = True
+
+
+class QuotingGenerator(BoundedGenerator):
+    """A number that may be `None` may stand in quotes too, from which Pydantic reads it unless it is strict.
+
+    A model that wants `"7"` and cannot have the quote is apt to write `null`, and the value is lost.
+    """
+
+    def nullable_schema(self, schema: Any) -> Schema:
+        made, number = super().nullable_schema(schema), schema["schema"]
+        if number["type"] not in ("int", "float") or self._is_strict(number):
+            return made
+        numerals = self._numerals(self.generate_inner(number))
+        return {"anyOf": [*made["anyOf"], {"type": "string"} | numerals]}
 
 
 def _has_one_spelling(made: Schema) -> bool:
