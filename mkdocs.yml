@@ -24,6 +24,7 @@ plugins:
         python:
           paths: [python]
           options:
+            extensions: [scripts/native_docstrings.py]
             show_root_heading: true
             show_source: false
             separate_signature: false

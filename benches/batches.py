@@ -6,11 +6,14 @@ Each sequence has its own schema from CASES, and follows the first tokens of a v
 grammar that is new, and once more as a later request would. Each engine first runs a few other schemas, as a
 server would have, and compiling is not timed. Schemas that are long or constrain strings are left out:
 XGrammar can take minutes to compile them. The engines take turns, and a figure is the median of the rounds.
+
+Then all sequences have one schema, and each its own text: on a new grammar, and under budgets that only just fit.
 """
 
 import argparse
 import functools
 import itertools
+import json
 import os
 import random
 import re
@@ -33,6 +36,22 @@ ROUNDS = 9
 WARM_UP_SEQUENCES = 16
 LONGEST_SCHEMA = 1200
 SLOW_TO_COMPILE = re.compile(r'"(m(in|ax)Length|pattern|patternProperties|format|maxItems)"')
+
+TEXT = {"type": "string"}
+ORDER = {
+    "type": "object",
+    "properties": {
+        "customer": TEXT,
+        "note": TEXT,
+        "quantity": {"type": "integer", "minimum": 1},
+        "status": {"enum": ["open", "paid", "sent"]},
+        "tags": {"type": "array", "items": TEXT},
+        "address": {"type": "object", "properties": {"street": TEXT, "city": TEXT}, "required": ["city"]},
+    },
+    "required": ["customer", "status", "tags"],
+}
+ORDER_TOKENS = 40
+SPARE_TOKENS = 4
 
 
 class Maskwright:
@@ -149,6 +168,50 @@ def costly_rate(sequences, threads):
     return sequences / (time.perf_counter() - began)
 
 
+def orders(count):
+    """Different instances of `ORDER`, each of as many tokens."""
+    rng, words = random.Random(0), [token.decode() for token in TOKENS[5000:20_000] if token.isalpha()]
+    while count:
+        order = {
+            "customer": rng.choice(words),
+            "note": " ".join(rng.sample(words, rng.randint(1, 9))),
+            "quantity": rng.randint(1, 9999),
+            "status": rng.choice(["open", "paid", "sent"]),
+            "tags": rng.sample(words, rng.randint(1, 5)),
+            "address": {"street": rng.choice(words), "city": rng.choice(words)},
+        }
+        kept = {key: value for key, value in order.items() if key in ORDER["required"] or rng.random() < 0.5}
+        if len(tokens := ENCODING.encode_ordinary(json.dumps(kept))) == ORDER_TOKENS:
+            count -= 1
+            yield None, tokens
+
+
+def report_one_schema(peers, sequences):
+    ours, cases, mask = Maskwright(), list(orders(sequences)), mw.new_mask(sequences, TOKENS)
+
+    def forks(schema, max_tokens=None):
+        first = mw.Matcher(mw.Grammar.json_schema(schema), ours.vocabulary, max_tokens=max_tokens)
+        return [first.fork() for _ in cases]
+
+    unique = ORDER | {"properties": ORDER["properties"] | {"tags": {"items": TEXT, "uniqueItems": True}}}
+    rows = {
+        "maskwright": (ours, lambda: forks(ORDER)),
+        "maskwright, tight budgets": (ours, lambda: forks(ORDER, ORDER_TOKENS + 1 + SPARE_TOKENS)),
+        "maskwright, unique tags": (ours, lambda: forks(unique)),
+    }
+    for name, peer in peers.items():
+        rows[name] = (peer, lambda peer=peer: [peer.start(json.dumps(ORDER)) for _ in cases])
+    print("\n| one schema, first use | ms for a batch | masks a second, one thread | two threads |")
+    print("|---|--:|--:|--:|")
+    for name, (engine, start) in rows.items():
+        rounds = [
+            [replay(*engine.calls(start(), mask, threads), cases)[0] for threads in (1, 2)]
+            for _ in range(ROUNDS)
+        ]
+        one, two = map(statistics.median, zip(*rounds, strict=True))
+        print(f"| {name} | {1000 * sequences / one:.2f} | {one:,.0f} | {two:,.0f} ({two / one:.2f}×) |")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("cases", type=Path, help=CASES_HELP)
@@ -179,6 +242,7 @@ def main():
     pairs = [[costly_rate(arguments.sequences, threads) for threads in (1, 2)] for _ in range(ROUNDS)]
     one, two = map(statistics.median, zip(*pairs, strict=True))
     print(f"\nCostly masks a second: {one:,.0f} on one thread, {two:,.0f} on two, {two / one:.2f} times")
+    report_one_schema(peers, arguments.sequences)
 
 
 if __name__ == "__main__":

@@ -18,6 +18,8 @@ __all__ = [
     "apply_over_bans",
     "built_in_limits",
     "check_mask",
+    "copy_masked",
+    "extend_rows",
     "fill_draft_masks",
     "fill_masks",
     "shared_length",

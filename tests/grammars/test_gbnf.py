@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import maskwright as mw
-from support.texts import BYTES, accepted, all_texts, allowed, random_walk, unless_empty
+from support.texts import BYTES, accepted, all_texts, allowed, random_walk, unless_refused
 
 RULES = ["root", "x", "y"]
 LONGEST = 4
@@ -68,7 +68,7 @@ def test_generated_grammars_match_their_least_fixed_point(bodies):
     while known != grown:
         known, grown = grown, LEAVES | {name: short_texts_of(body, grown) for name, body in rules.items()}
     text = "\n".join(f"{name} ::= {spell(body)}" for name, body in rules.items())
-    assert set(accepted(unless_empty(mw.Grammar.gbnf, text), SHORT_TEXTS)) == known["root"]
+    assert set(accepted(unless_refused(mw.Grammar.gbnf, text), SHORT_TEXTS)) == known["root"]
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import maskwright as mw
-from support.texts import BYTES, accepted, all_texts, allowed, random_walk, unless_empty
+from support.texts import BYTES, accepted, all_texts, allowed, random_walk, unless_refused
 
 ARITHMETIC = """
 ?start: sum
@@ -75,7 +75,7 @@ def test_generated_grammars_agree_with_lark(start, x, ignored):
         assume(False)
     texts = all_texts("ab #", 4)
     expected = [text for text in texts if parses(parser, text)]
-    grammar = unless_empty(mw.Grammar.lark, text)
+    grammar = unless_refused(mw.Grammar.lark, text)
     assert accepted(grammar, texts) == expected
     for seed in range(3 if grammar else 0):
         walk = random_walk(grammar, BYTES, random.Random(seed), steps=10)

@@ -9,7 +9,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import maskwright as mw
-from support.texts import BYTES, accepted, all_texts, random_walk, unless_empty
+from support.texts import BYTES, accepted, all_texts, random_walk, unless_refused
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")
 
@@ -39,11 +39,11 @@ def check_against_re(pattern, texts):
         with pytest.raises(mw.GrammarError):
             mw.Grammar.regex(pattern)
         return None
-    try:
-        grammar = unless_empty(mw.Grammar.regex, pattern)
-    except mw.GrammarError as error:
-        assume("not supported" not in str(error))
-        raise
+    grammar = unless_refused(mw.Grammar.regex, pattern)
+    if grammar is None and expected:
+        with pytest.raises(mw.GrammarError, match="not supported"):
+            mw.Grammar.regex(pattern)
+        assume(False)
     assert accepted(grammar, texts) == expected
     return grammar
 

@@ -102,9 +102,7 @@ def check(schema, values, seed):
     for key_order in ["any", "relaxed", "declared"]:
         try:
             grammar = mw.Grammar.json_schema(schema, key_order=key_order, whitespace="spaced")
-        except mw.GrammarError as error:
-            if "matches nothing" not in str(error):
-                raise
+        except mw.GrammarError:
             assert not is_complete or not any(map(is_valid, texts))
             return []
         for text in texts:

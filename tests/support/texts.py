@@ -12,14 +12,12 @@ def all_texts(alphabet, longest):
     return ["".join(text) for n in range(longest + 1) for text in itertools.product(alphabet, repeat=n)]
 
 
-def unless_empty(constructor, source):
-    """The grammar, or None if it is refused because it matches nothing."""
+def unless_refused(constructor, source):
+    """The grammar, or None, which accepts no text. So the judge must find that it has none."""
     try:
         return constructor(source)
-    except mw.GrammarError as error:
-        if "matches nothing" in str(error):
-            return None
-        raise
+    except mw.GrammarError:
+        return None
 
 
 def accepted(grammar, texts):

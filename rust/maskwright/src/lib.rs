@@ -22,6 +22,8 @@
 //! assert_eq!(mask, [0b10000], "only EOS can follow two digits");
 //! # Ok::<(), maskwright::Error>(())
 //! ```
+//!
+//! A step that passes its [limit](Limits) unwinds inside the library, so it needs the default `panic = "unwind"`.
 
 mod grammar;
 mod vocabulary;
