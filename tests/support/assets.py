@@ -22,12 +22,21 @@ FLAN_T5 = "google/flan-t5-small"
 
 def hub_folder(name, *, weights=False):
     """The folder of a Hub model's tokenizer and configuration, and of its weights on request."""
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import hf_hub_download, model_info
 
-    patterns = ["*.json", "*.model", "*.jinja", "merges.txt", "vocab.txt"]
+    patterns = ["*config.json", "*token*.json", "vocab.*", "merges.txt", "*.model", "chat_template.*"]
+
+    def link(scratch):
+        # File by file, since `snapshot_download` needs a listing that not every mirror of the Hub has.
+        files = [each.rfilename for each in model_info(name).siblings if "/" not in each.rfilename]
+        paths = [hf_hub_download(name, file) for file in files if any(map(Path(file).match, patterns))]
+        (scratch / "link").symlink_to(Path(paths[0]).parent)
+        return scratch / "link"
+
+    snapshot = _cached(name.replace("/", "--"), link).resolve()
     if weights:
-        patterns.append("model.safetensors")
-    return Path(snapshot_download(name, allow_patterns=patterns, ignore_patterns=["*/*"]))
+        hf_hub_download(name, "model.safetensors", revision=snapshot.name)
+    return snapshot
 
 
 def mistral_file(name):
