@@ -7,7 +7,7 @@ grammar that is new, and once more as a later request would. Each engine first r
 server would have, and compiling is not timed. Schemas that are long or constrain strings are left out:
 XGrammar can take minutes to compile them. The engines take turns, and a figure is the median of the rounds.
 
-Then all sequences have one schema, and each its own text: on a new grammar, and under budgets that only just fit.
+Then all sequences have one schema, and each its own text: on a new grammar, and under tight budgets.
 """
 
 import argparse

@@ -166,12 +166,12 @@ mod tests {
     #[test]
     fn entries_are_found_and_replaced_in_every_generation() {
         let mut memo = Memo::default();
-        (0..100_000u64).for_each(|key| _ = memo.insert(key, key));
+        (0..200_000u64).for_each(|key| _ = memo.insert(key, key));
         assert!(memo.0.old.len() > 2);
-        (0..100_000).step_by(7).for_each(|key| _ = memo.insert(key, 0));
+        (0..200_000).step_by(7).for_each(|key| _ = memo.insert(key, 0));
         assert!(
-            (0..100_000).all(|key| memo.get_or_insert_with(key, || 1) == if key % 7 == 0 { 0 } else { key })
+            (0..200_000).all(|key| memo.get_or_insert_with(key, || 1) == if key % 7 == 0 { 0 } else { key })
         );
-        assert_eq!(memo.get(&100_000), None);
+        assert_eq!(memo.get(&200_000), None);
     }
 }

@@ -12,9 +12,9 @@ use std::ops::Range;
 
 use maskwright_grammar::{Limits, Work};
 
+use crate::Vocabulary;
 use crate::named_tokens::NamedTokens;
 use crate::parser::Parser;
-use crate::Vocabulary;
 use chart::Chart;
 
 /// The work allowed for each byte, beyond that of one step.
