@@ -61,4 +61,7 @@ def log_total(logits: Logits) -> float:
     if not isinstance(logits, np.ndarray):
         return float(logits.logsumexp(0))
     highest = float(logits.max(initial=-np.inf))
-    return highest + math.log(np.exp(logits - highest).sum()) if math.isfinite(highest) else highest
+    if not math.isfinite(highest):
+        return highest
+    # Two totals may differ by one unlikely token, which a sum in 32 bits would round away.
+    return highest + math.log(np.exp(logits - highest).sum(dtype=np.float64))
