@@ -37,7 +37,7 @@ class ToolUse:
         self._format = (
             ToolFormat.named(given) if isinstance(given, str) else given or self._own(tokenizer, options)
         )
-        self._keywords = _SCHEMA_OPTIONS | keywords
+        self._keywords: dict[str, Any] = _SCHEMA_OPTIONS | keywords
         self._grammars: dict[bool | None, Grammar] = {}
         self.options, self._without_tools = (
             dataclasses.replace(options, chat_variables={**(options.chat_variables or {}), "tools": shown})
