@@ -8,7 +8,7 @@ from ._extras import importing
 with importing("maskwright.transformers", extra="transformers"):
     import torch
     import transformers
-    from torch import to_dlpack
+    from torch.utils.dlpack import to_dlpack  # type: ignore[attr-defined]
 
 from ._errors import VocabularyError
 from ._grammars.grammar import Grammar

@@ -10,6 +10,7 @@ import re
 import pytest
 
 import maskwright as mw
+from support.live_server import NO_THOUGHT
 from support.tasks import SCHEMA, TASKS
 
 pytestmark = [
@@ -47,7 +48,8 @@ def test_characters_beyond_the_vocabulary(server, send_constraint):
 
 def test_escapes_need_no_resumption(server):
     options = ['"bye', "a\\b\nface"]
-    assert server.model(max_resumes=0).generate("Say: ", mw.select(options), max_tokens=32).text in options
+    result = server.model(max_resumes=0).generate(NO_THOUGHT + "Say: ", mw.select(options), max_tokens=32)
+    assert result.text in options
 
 
 def test_a_control_token_that_the_grammar_names(server):

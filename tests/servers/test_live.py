@@ -115,7 +115,8 @@ def test_a_request_without_max_tokens(server):
 @pytest.mark.filterwarnings("ignore::maskwright.BudgetWarning")
 def test_from_openai_takes_a_steered_answer_without_resuming(server):
     grammar = mw.Grammar.regex("[a-z ]{30,}[.]")
-    result = server.model(max_resumes=0).generate("Once upon a", grammar, max_tokens=12)
+    prompt = live_server.NO_THOUGHT + "Once upon a"
+    result = server.model(max_resumes=0).generate(prompt, grammar, max_tokens=12)
     assert re.fullmatch("[a-z ]{30,}[.]", result.text)
 
 

@@ -26,6 +26,8 @@ SECONDS_TO_START = 900
 
 # SmolLM2 has no markers for thoughts, so two control tokens that it never writes are renamed.
 MARKERS = {"<repo_name>": "<think>", "<reponame>": "</think>"}
+# Under a reasoning parser, vLLM holds a text prompt's grammar back until a thought has ended.
+NO_THOUGHT = "<think></think>"
 TEMPLATE = """\
 {%- if tools %}<|im_start|>system
 {% for tool in tools %}{{ tool.function.name }}: {{ tool.function.description }}

@@ -45,6 +45,7 @@ _cpu_ops.cpu_attention_with_kv_cache = attend
 _cpu_ops.cpu_attn_get_scheduler_metadata = lambda **kwargs: None
 layer_utils.check_cpu_sgl_kernel = lambda *args: False  # so linear layers take vLLM's torch fallback
 topk_topp_sampler.HAS_TRITON = False  # the interpreter fails on this kernel, and vLLM has a torch fallback
+topk_topp_sampler.apply_top_k_top_p_cpu = topk_topp_sampler.apply_top_k_top_p_pytorch
 torch.ops._C.init_cpu_memory_env = lambda nodes: None
 torch.ops._C.greedy_argmax = lambda logits: logits.argmax(
     -1
