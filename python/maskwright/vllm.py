@@ -128,9 +128,26 @@ class LogitsProcessor(*_interfaces()):  # type: ignore[misc]
     def _mask(self, logits: torch.Tensor, indices: Iterable[int], drafts: list[list[int]] | None) -> None:
         rows = [self._requests.get(index) for index in indices]
         self._masker.apply(rows, logits, drafts)
-        for row in rows:
+        start = 0
+        for row, draft in zip(rows, drafts or [[]] * len(rows), strict=True):
+            end = start + len(draft) + 1
             if row and row.error:
                 processor_hooks.log_failure(row.error)
+                if row.accepted == len(row):
+                    self._spoil(logits[start:end])
+            start = end
+
+    def _spoil(self, logits: torch.Tensor) -> None:
+        """Forces a token without text, which the grammar refuses.
+
+        The front end sees only tokens. Were a failed request just ended, a text that happens to be complete
+        would pass for the model's answer.
+        """
+        vocabulary = self._vocabulary
+        silent = (id for id in range(len(vocabulary)) if vocabulary[id] is None and id not in vocabulary.eos)
+        if (token := next(silent, None)) is not None:
+            logits.fill_(-torch.inf)
+            logits[:, token] = 0
 
 
 def _first_unsettled(follower: Follower, length: int) -> int:

@@ -73,6 +73,8 @@ def _admit(
         )
         if (max_tokens := budget_of(self)) is not None:
             constraint.check_budget(max_tokens)
+        # Or vLLM would go on past the grammar's end, with no mask.
+        self.ignore_eos = False
 
 
 def _constraint_of(params: Any, config: Any, vocabulary: Vocabulary) -> Constraint:
