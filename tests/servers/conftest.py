@@ -2,6 +2,7 @@
 
 plain   maskwright is its engine
 drafts  the same, with speculation and with compact whitespace
+glm     as plain, with GLM's parser of tool calls
 stock   it keeps its own engine; or it is the running server at MASKWRIGHT_TEST_URL
 
 All of a server's tests run at once, on threads. That is how a server is used, and a pass over a batch costs a
@@ -10,6 +11,7 @@ CPU little more than a pass over one request. So these tests take no fixture but
 
 import contextlib
 import dataclasses
+import importlib.metadata
 import json
 import os
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -91,6 +93,10 @@ def serving(profile, log):
     if profile != "stock":
         options += MASKWRIGHT[name]
         environment |= {"MASKWRIGHT_VLLM": "1", "MASKWRIGHT_LIMIT_STEP_WORK": str(STEP_WORK)}
+    elif name == "sglang" and importlib.metadata.version(name).startswith("0."):
+        pytest.skip("before 1.0, SGLang's own engine needs a GPU")
+    if profile == "glm":
+        options += ["--tool-call-parser", "glm47"]
     if profile == "drafts":
         options += DRAFTS[name]
         environment |= {"MASKWRIGHT_WHITESPACE": "compact"}

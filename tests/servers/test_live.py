@@ -1,6 +1,5 @@
 """Ordinary requests from the stock `openai` client, on a live server."""
 
-import importlib.metadata
 import json
 import re
 import string
@@ -166,16 +165,6 @@ def test_a_streamed_call_that_is_steered_says_so(server):
     calls = [call for choice in choices for call in choice.delta.tool_calls or () if call.index == 0]
     Story.model_validate_json("".join(call.function.arguments or "" for call in calls))
     assert choices[-1].finish_reason == "length"
-
-
-@only_sglang
-def test_the_free_text_of_a_turn_in_ebnf_is_not_steered(server):
-    if not importlib.metadata.version("sglang").startswith("0."):
-        pytest.skip("only a model family's parser can ask for such a grammar")
-    params = {"ebnf": 'root ::= [^<]* ("<" [0-9]{50})?', "ebnf_full_assistant": True, "max_new_tokens": 5}
-    body = {"text": "Hi", "sampling_params": params | {"temperature": 0, "logit_bias": {"2": 100}}}
-    reply = server.client.post(f"{server.url}/generate", body=body, cast_to=object)
-    assert reply["meta_info"]["finish_reason"]["type"] == "stop"
 
 
 def test_free_text_is_cut_off_as_usual(server):
