@@ -12,7 +12,7 @@ _LIMIT_PREFIX = f"{_PREFIX}LIMIT_"
 # The first value of each is its default.
 _CHOICES = {
     "key_order": ("relaxed", "declared", "any"),
-    "whitespace": ("spaced", "flexible", "compact"),
+    "whitespace": ("flexible", "spaced", "compact"),
     "escapes": ("any", "needed"),
     "extra_keys": ("closed", "schema"),
     "budget": ("steer", "try", "off"),
