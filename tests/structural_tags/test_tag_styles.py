@@ -181,6 +181,37 @@ def test_a_closing_tag_repeats_an_undeclared_key():
     assert not takes(grammar, f"{NAMESPACE}<ab>1{NAMESPACE}</a>")
 
 
+@pytest.mark.parametrize("max_tokens", [21, 32, 43, 59, 150, 300])
+@pytest.mark.parametrize("begun", ["", "k" * 7])
+def test_a_budget_keeps_room_to_repeat_an_undeclared_key(max_tokens, begun):
+    texts = [
+        *(bytes([byte]) for byte in range(256)),
+        b"ab",
+        b"b>",
+        b"<a",
+        b'"}',
+        b"\xc3\xa9a\xe2",
+        None,
+        None,
+    ]
+    marker, eos = len(texts) - 2, len(texts) - 1
+    vocabulary = mw.Vocabulary(texts, eos=[eos], special={NAMESPACE: marker})
+    grammar, rng = grammar_of(schema_format(True, "minimax_m3_xml")), random.Random(max_tokens)
+    mask = mw.new_mask(1, vocabulary)
+    for _ in range(3):
+        prefix = begun and f"{NAMESPACE}<{begun}"
+        matcher = mw.Matcher(grammar, vocabulary, max_tokens=max_tokens, prefix=prefix)
+        for _ in range(max_tokens):
+            matcher.fill_mask(mask)
+            allowed = np.unpackbits(mask.view(np.uint8), bitorder="little").nonzero()[0].tolist()
+            # As long as it may, it goes on with the key.
+            lasting = [token for token in allowed if token != eos and b">" not in (texts[token] or b"")]
+            assert matcher.accept(rng.choice(lasting or allowed))
+            if matcher.finished:
+                break
+        assert matcher.finished
+
+
 CLOSERS = {
     "qwen_xml": "</parameter>",
     "minimax_xml": "</parameter>",

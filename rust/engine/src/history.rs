@@ -16,6 +16,8 @@ pub struct Position {
     pub finished: bool,
     /// The budget has narrowed some mask on the way here.
     pub steered: bool,
+    /// The tokens that a budget keeps for text which must be written again, and which the state does not know.
+    pub owed: u32,
     /// Near the end of a budget: a way to finish within it.
     pub ending: Option<Ending>,
 }
@@ -79,8 +81,14 @@ impl History {
 
     /// How many tokens the budget leaves between the next one and EOS. -1 if the next must be EOS.
     #[inline]
-    pub fn room(&self) -> Option<i64> {
+    pub fn whole_room(&self) -> Option<i64> {
         self.setup.max_tokens.map(|max_tokens| i64::from(max_tokens) - self.count as i64 - 2)
+    }
+
+    /// What is left of that for the ending that a state calls for.
+    #[inline]
+    pub fn room(&self) -> Option<i64> {
+        self.whole_room().map(|room| room - i64::from(self.position().owed))
     }
 
     pub fn count(&self) -> usize {

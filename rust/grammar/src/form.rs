@@ -99,6 +99,11 @@ pub trait RuleSource: Send {
         parameter
     }
 
+    /// Whether a recalled rule may spell the text before it again, and so be longer than its stand-in by any amount.
+    fn repeats_text(&self) -> bool {
+        false
+    }
+
     /// Symbols that cost no less than the cheapest direct text of a rule, where those are much quicker to
     /// name than that text is to find. A rule among them stands for its own ceiling, if it has one, and such
     /// ceilings must not lead in a circle.
@@ -282,6 +287,11 @@ impl Form {
     /// Whether no rule is made on demand, so that none depends on the text either.
     pub fn is_written_down(&self) -> bool {
         self.sources.is_empty()
+    }
+
+    /// See [`RuleSource::repeats_text`].
+    pub fn repeats_text(&self) -> bool {
+        self.sources.iter().any(|source| source.repeats_text())
     }
 
     /// At least the characters that the terminals of the rules so far can hold.

@@ -4,20 +4,37 @@
 //! they all share one real ending, `",""," "]`. Only a token that occurs in that ending or in the text, such as
 //! the space, can clash with another value. So a class is judged by the real ending after its longest token,
 //! and those few others are tried one by one.
+//!
+//! A closing tag that repeats its key is the other way round: each token of the key has an ending of its own.
+//! There the budget keeps what the key [owes](Session::owed), and close to the limit only those few are tried.
 
 use super::Session;
 use super::steering::Sieve;
 use crate::ending::Ending;
-use crate::history::History;
+use crate::history::{History, Setup};
 use crate::masks::tokens::{Tokens, forbid, is_allowed};
 use crate::masks::{Place, Reach};
 use crate::parser::{State, Text};
 
 /// One value in place of another moves an ending's length by less than this. Closer to the limit, each
 /// token's own ending is found.
-pub const CLOSE: i64 = 4;
+const CLOSE: i64 = 4;
 
 impl Session {
+    pub(super) fn close_to_the_limit(&self) -> i64 {
+        // A token that is repeated may end inside a character, whose bytes are then repeated too.
+        if self.repeats_text { 2 * CLOSE } else { CLOSE }
+    }
+
+    /// The tokens for repeating a part of `text`, which has led to `state`. Only a budget asks for them.
+    #[inline]
+    pub(super) fn owed(&mut self, setup: &Setup, state: &State, text: &(impl Text + ?Sized)) -> u32 {
+        if !self.repeats_text || setup.max_tokens.is_none() || !self.is_doubted(state) {
+            return 0;
+        }
+        self.excess(state, text).and_then(|excess| excess.try_into().ok()).unwrap_or(0)
+    }
+
     /// The real ending after `token`, by way of `reach`.
     pub(super) fn ending_through(&mut self, history: &History, reach: Reach, token: u32) -> Option<Ending> {
         let bytes = history.vocabulary().text(token);
@@ -34,6 +51,7 @@ impl Session {
 
     /// Sifts a class of `reach` whose usual token has `ending`, which is close to the limit.
     pub(super) fn sift_close(
+        &self,
         history: &History,
         reach: Reach,
         tokens: &Tokens,
@@ -53,7 +71,7 @@ impl Session {
             tokens.for_each(|token| suspects.extend(Some(token).filter(may_occur)));
         }
         suspects.retain(|&token| !is_allowed(&sieve.mask, token));
-        if history.room().is_some_and(|room| ending.len() as i64 <= room) {
+        if !self.repeats_text && history.room().is_some_and(|room| ending.len() as i64 <= room) {
             tokens.add_to(&mut sieve.mask);
         }
         suspects.iter().for_each(|&token| forbid(&mut sieve.mask, token));

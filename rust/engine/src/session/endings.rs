@@ -107,6 +107,7 @@ impl Session {
         state: &State,
         prefix: &[u8],
         max_tokens: Option<u32>,
+        owed: u32,
     ) -> Result<(), Error> {
         if self.verdict(state.clone(), None) != Verdict::Fits {
             return Err(self.unwritable());
@@ -126,12 +127,12 @@ impl Session {
             }
         }
         let Some(max_tokens) = max_tokens else { return Ok(()) };
-        if self.fits_roughly(state, i64::from(max_tokens) - 2) {
+        if self.fits_roughly(state, i64::from(max_tokens) - i64::from(owed) - 2) {
             return Ok(());
         }
         let (mut context, steering) = self.context();
         let cost = steering.cheapest.cost(&mut context, state);
-        if cost.is_some_and(|cost| cost.ample() < max_tokens) {
+        if cost.is_some_and(|cost| cost.ample() < max_tokens.saturating_sub(owed)) {
             return Ok(());
         }
         match self.ending(state, prefix).map(|ending| ending.len() + 1) {

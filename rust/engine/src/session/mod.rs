@@ -47,6 +47,8 @@ pub struct Session {
     steering: Steering,
     /// Some terminal has a limit in tokens.
     has_limits: bool,
+    /// Some closing tag spells its key again.
+    repeats_text: bool,
     /// The bytes that it took only to bring matchers to where they stand.
     needed_bytes: usize,
     /// The bytes held when they were last measured, and the work done since.
@@ -75,6 +77,7 @@ impl Session {
             successors: Successors::default(),
             steering,
             has_limits,
+            repeats_text: parser.form.repeats_text(),
             needed_bytes: parser.bytes(),
             held_bytes: 0,
             unmeasured_work: 0,
@@ -159,8 +162,9 @@ impl Session {
         let prefix = &*setup.prefix;
         let (state, _) = self.metered(|session| session.read_prefix(prefix))??;
         self.metered(|session| {
-            session.check_start(&state, prefix, setup.max_tokens)?;
-            Ok(Position { can_end: session.can_end(&state, prefix), state, ..Position::default() })
+            let owed = session.owed(setup, &state, prefix);
+            session.check_start(&state, prefix, setup.max_tokens, owed)?;
+            Ok(Position { can_end: session.can_end(&state, prefix), owed, state, ..Position::default() })
         })?
     }
 
@@ -202,7 +206,9 @@ impl Session {
             }
             next.steered |= steered.is_cut_by_budget;
         }
-        next.can_end = self.can_end(&next.state, &(history, history.vocabulary().spelling(token)));
+        let text = (history, history.vocabulary().spelling(token));
+        next.can_end = self.can_end(&next.state, &text);
+        next.owed = self.owed(&history.setup, &next.state, &text);
         Some(next)
     }
 

@@ -13,7 +13,6 @@ use rustc_hash::FxHashMap;
 
 use super::Session;
 use super::bounds::StepBound;
-use super::distinct::CLOSE;
 use super::verdicts::Verdict;
 use crate::ending::{Cheapest, Completions, Ending, EndingContext, Speller};
 use crate::history::History;
@@ -192,22 +191,23 @@ impl Session {
         let exceptions: Vec<_> = exceptions.copied().collect();
         // How much longer a real ending has been found to be than one with stand-ins.
         let mut excess = None;
+        let close = self.close_to_the_limit();
         for (tokens, example, rest) in completions.classes() {
             match self.verdict(leaving(rest), room) {
                 Verdict::Dead | Verdict::TooLong => {}
                 _ if reach.is_doubted => sieve.put_off(tokens),
                 Verdict::Fits => tokens.add_to(&mut sieve.mask),
-                Verdict::Depends { spare } if excess.is_some_and(|excess| spare - excess >= CLOSE) => {
+                Verdict::Depends { spare } if excess.is_some_and(|excess| spare - excess >= close) => {
                     tokens.add_to(&mut sieve.mask);
                 }
                 Verdict::Depends { spare } => match self.ending_through(history, reach, example).zip(room) {
                     Some((ending, room)) => {
                         let really_spare = room - ending.len() as i64;
                         excess = Some(spare - really_spare);
-                        if really_spare >= CLOSE {
+                        if really_spare >= close {
                             tokens.add_to(&mut sieve.mask);
-                        } else if really_spare > -CLOSE {
-                            Self::sift_close(history, reach, tokens, &ending, sieve);
+                        } else if really_spare > -close {
+                            self.sift_close(history, reach, tokens, &ending, sieve);
                         }
                     }
                     None => sieve.put_off(tokens),
@@ -274,7 +274,7 @@ impl Session {
 
     /// An ending that fits after `token`, which the steered mask holds and which leads to `next`.
     pub(super) fn ending_after(&mut self, history: &History, token: u32, next: &State) -> Option<Ending> {
-        let (room, state) = (history.room()?, &history.position().state);
+        let (room, state) = (history.whole_room()?, &history.position().state);
         let bytes = history.vocabulary().text(token);
         let fits = |ending: &Ending| ending.len() as i64 <= room;
         let own = self.ending(next, &(history, history.vocabulary().spelling(token)));

@@ -241,6 +241,10 @@ impl RuleSource for SchemaRules {
         place.parameter(recalled.unwrap_or(goal))
     }
 
+    fn repeats_text(&self) -> bool {
+        self.style.spelt.as_ref().is_some_and(|spelt| spelt.after_repeated_key.is_some())
+    }
+
     fn recover(&mut self) {
         self.cache.recover();
     }
