@@ -23,7 +23,7 @@ use smallvec::SmallVec;
 
 use self::arrays::OpenArray;
 pub use self::json_text::push_string_rest;
-use self::objects::OpenObject;
+use self::objects::{Listing, OpenObject};
 pub use self::punctuation::Punctuation;
 pub use self::spelling::{Spelling, Values};
 use self::style::Spelt;
@@ -193,7 +193,7 @@ impl RuleSource for SchemaRules {
             Goal::Member(state, key) if writer.has_rivals(state) => writer.rival_member(state, key),
             Goal::MoreMembers(state) if writer.has_rivals(state) => writer.more_rival_members(state),
             Goal::Keys(state) => writer.keys(state),
-            Goal::AllKeys(state) => writer.all_keys(state),
+            Goal::AllKeys(state) => writer.list_keys(state, Listing::All),
             Goal::Member(state, key) => writer.member(state, key),
             Goal::MoreMembers(state) => writer.more_members(state),
             Goal::Items(state) => writer.items(state),

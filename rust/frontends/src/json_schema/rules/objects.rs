@@ -39,6 +39,14 @@ pub(super) enum NextKey {
     Certain,
 }
 
+/// Which of the keys that may come next get an alternative.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Listing {
+    /// Those that a search for a short ending tries.
+    Direct,
+    All,
+}
+
 impl Writer<'_> {
     fn object_id(&mut self, state: ObjectState, is_doubtful: bool) -> u32 {
         self.id_of(OpenObject { is_doubtful, ..OpenObject::new(state) })
@@ -113,27 +121,28 @@ impl Writer<'_> {
     }
 
     /// In any order, each key on offer starts its own chain through the missing ones. A search for a short
-    /// ending follows them all, so it should not have to list every key at each link.
+    /// ending follows them all, so where listing every key is costly, that is left to a detour.
     pub(super) fn keys(&mut self, id: u32) {
         let state = self.tables.objects[id as usize].state;
         let key_table = self.solver.key_table(state.key_table);
-        let is_plain_and_large =
-            key_table.ordered == 0 && key_table.named.len() > MANY_KEYS && state.rest == Formula::TRUE;
+        let has_conditions = state.rest != Formula::TRUE;
+        let is_large = key_table.ordered == 0 && key_table.named.len() > MANY_KEYS;
         let next = match self.solver.first_missing(&key_table, state) {
-            None if state.rest != Formula::TRUE => self.solver.next_filler(&key_table, state),
-            missing => missing.filter(|_| is_plain_and_large),
+            None if has_conditions => self.solver.next_filler(&key_table, state),
+            missing => missing.filter(|_| is_large),
         };
         match next {
             Some(index) => {
                 let [key, end] = self.named_key(key_table.named[index as usize].name);
                 self.add(&[key, end, Part::Rule(Goal::Member(id, Key::Named(index)))], false);
-                self.add(&[Part::Rule(Goal::AllKeys(id))], true);
             }
-            _ => self.all_keys(id),
+            None if has_conditions => self.list_keys(id, Listing::Direct),
+            None => return self.list_keys(id, Listing::All),
         }
+        self.add(&[Part::Rule(Goal::AllKeys(id))], true);
     }
 
-    pub(super) fn all_keys(&mut self, id: u32) {
+    pub(super) fn list_keys(&mut self, id: u32, listing: Listing) {
         let OpenObject { state, is_doubtful, .. } = self.tables.objects[id as usize];
         let key_table = self.solver.key_table(state.key_table);
         let missing = self.solver.first_missing(&key_table, state);
@@ -142,29 +151,38 @@ impl Writer<'_> {
         let mut helpers_left = HELPERS_TRIED;
         let mut tries_left = if takes_any { KEYS_TRIED } else { 0 };
         for key in self.solver.candidate_keys(&key_table, state) {
-            if !self.solver.has_moves_by(&key_table, state, key) {
-                continue;
-            }
             match key {
                 Key::Named(index) => {
                     let name = key_table.named[index as usize].name;
                     let can_wait = missing.is_some() && index >= key_table.ordered;
-                    let helps = helpers_left > 0 && needs.names.contains(&name) && !can_wait && {
+                    let may_help = helpers_left > 0 && !can_wait && needs.names.contains(&name);
+                    let is_tried = missing == Some(index) || tries_left > 0;
+                    if !(is_tried || may_help || listing == Listing::All)
+                        || !self.solver.has_moves_by(&key_table, state, key)
+                    {
+                        continue;
+                    }
+                    let helps = may_help && {
                         let moves = self.solver.moves_by(&key_table, state, key);
                         !moves.iter().all(|step| self.solver.is_idle(&key_table, state, index, step.rest))
                     };
                     helpers_left -= usize::from(helps);
-                    let is_needed = missing == Some(index) || helps;
-                    let [name, end] = self.named_key(name);
-                    let parts = [name, end, Part::Rule(Goal::Member(id, key))];
-                    self.add(&parts, !is_needed && tries_left == 0);
                     tries_left = tries_left.saturating_sub(1);
+                    if is_tried || helps || listing == Listing::All {
+                        let [name, end] = self.named_key(name);
+                        self.add(&[name, end, Part::Rule(Goal::Member(id, key))], !is_tried && !helps);
+                    }
                 }
                 Key::OfClass(class) => {
+                    let is_needed = takes_any || (missing.is_none() && needs.undeclared_key);
+                    if !(is_needed || listing == Listing::All)
+                        || !self.solver.has_moves_by(&key_table, state, key)
+                    {
+                        continue;
+                    }
                     let keys = self.solver.unused_keys(&key_table, state, class);
                     if keys != Expr::NOTHING {
                         let member = Part::Recall(Goal::Member(self.object_id(state, true), key));
-                        let is_needed = takes_any || (missing.is_none() && needs.undeclared_key);
                         let [keys, end] = self.other_key(keys);
                         self.add(&[DOUBT, keys, end, member][usize::from(!is_doubtful)..], !is_needed);
                     }
