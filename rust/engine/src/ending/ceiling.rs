@@ -27,9 +27,12 @@ pub struct Ceilings {
 }
 
 impl Ceilings {
-    pub fn make_room(&mut self) {
-        if self.of_rules.is_empty() && self.after_rules.is_empty() {
-            *self = Self { of_rules: Memo::with_capacity(112), after_rules: Memo::with_capacity(56) };
+    pub fn make_room(&mut self, unit: Unit) {
+        if self.after_rules.is_empty() {
+            self.after_rules = Memo::with_capacity(56);
+        }
+        if unit == Unit::Tokens && self.of_rules.is_empty() {
+            self.of_rules = Memo::with_capacity(112);
         }
     }
 
@@ -109,13 +112,15 @@ impl Cheapest {
             }
             _ => return self.symbol_cost(context, symbol),
         };
+        let form = &mut context.parser.form;
+        // Most rules are asked about once, and this is as quick as to keep the answer.
+        if let Some(bytes) = (unit == Unit::Bytes).then(|| form.rough_length(rule)).flatten() {
+            return Some(Cost::of_tokens(bytes));
+        }
         if let Some(&known) = self.ceilings.of_rules.get(&(rule, unit)) {
             return known;
         }
-        let form = &mut context.parser.form;
-        let ceiling = if let Some(bytes) = (unit == Unit::Bytes).then(|| form.rough_length(rule)).flatten() {
-            Some(Cost::of_tokens(bytes))
-        } else if let Some(symbols) = form.ceiling(rule) {
+        let ceiling = if let Some(symbols) = form.ceiling(rule) {
             form.exprs.work.spend(symbols.len());
             let add = |sum, symbol| Some(sum + self.ceiling_of(unit, context, symbol)?);
             symbols.into_iter().try_fold(Cost::default(), add)

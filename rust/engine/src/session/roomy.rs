@@ -46,7 +46,7 @@ impl Session {
         if self.steering.rough_bounds.is_empty() {
             // As in the parser: room for what a typical request needs.
             self.steering.rough_bounds = Memo::with_capacity(56);
-            self.steering.cheapest.ceilings.make_room();
+            self.steering.cheapest.ceilings.make_room(Unit::Bytes);
         }
         let needed = self.measure_roughly(origin).unwrap_or(UNBOUNDED);
         self.steering.rough_bounds.insert(origin, needed);

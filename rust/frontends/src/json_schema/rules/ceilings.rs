@@ -25,12 +25,8 @@ impl Writer<'_> {
             Goal::Member(_, key) => self.solver.value_length(key_table.value_of(key))?.saturating_add(2),
             Goal::Keys(_) | Goal::AllKeys(_) if self.solver.can_close(state) => {
                 let mut keys = self.solver.candidate_keys(&key_table, state);
-                let Key::Named(index) = keys.find(|&key| self.solver.has_moves_by(&key_table, state, key))?
-                else {
-                    return None;
-                };
-                let named = key_table.named[index as usize];
-                self.solver.member_length(named.name, named.value)?
+                let key = keys.find(|&key| self.solver.has_moves_by(&key_table, state, key))?;
+                self.solver.member_length_by(&key_table, key)?
             }
             _ => 0,
         };
@@ -51,7 +47,9 @@ impl Writer<'_> {
             ]
         };
         if let Goal::Member(_, key) = goal {
-            self.solver.optional_keys_of_any_ending(&key_table, state)?;
+            if self.solver.optional_keys_of_any_ending(&key_table, state).is_none() {
+                return self.ceiling_under_conditions(id, key);
+            }
             return Some([&value_of(self, key)[..], &[Part::Rule(Goal::MoreMembers(id))]].concat());
         }
         let mut parts = vec![Part::Symbol(self.punctuation.close_object)];
@@ -65,5 +63,24 @@ impl Writer<'_> {
             parts.push(DOUBT);
         }
         Some(parts)
+    }
+
+    /// The direct alternative of a member, but to a state that does not know which optional keys have come. An ending
+    /// writes those only to meet a condition, so keys that leave the same conditions share one search.
+    fn ceiling_under_conditions(&mut self, id: u32, key: Key) -> Option<Vec<Part>> {
+        let object = self.tables.objects[id as usize];
+        if self.solver.formulas.mentions(object.state.rest, mentions::SIZE) || self.closes_silently() {
+            return None;
+        }
+        let key_table = self.solver.key_table(object.state.key_table);
+        // There may be very many moves, and mostly the first is direct.
+        let step = [1, 2, usize::MAX].into_iter().find_map(|limit| {
+            let moves = self.solver.first_moves_by(&key_table, object.state, key, limit);
+            moves.into_iter().find(|&step| self.is_direct(&key_table, object.state, key, step))
+        })?;
+        let after = self.solver.after_member(&key_table, object.state, key, step.rest);
+        let state = self.solver.forgetting_optional_keys(&key_table, after);
+        let more = Goal::MoreMembers(self.id_of(OpenObject { state, ..object }));
+        Some(vec![Part::Symbol(self.punctuation.colon), Part::Rule(Goal::Value(step.value)), Part::Rule(more)])
     }
 }

@@ -4,7 +4,7 @@ use maskwright_grammar::Expr;
 
 use super::{DOUBT, Goal, Part, Parts, Place, Writer};
 use crate::json_schema::formula::{Formula, Kind};
-use crate::json_schema::solve::{Key, ObjectState, Rivals};
+use crate::json_schema::solve::{Key, KeyTable, Move, ObjectState, Rivals};
 use crate::json_schema::texts::Text;
 
 /// Where any keys will do, a search for a short ending tries this many.
@@ -100,7 +100,7 @@ impl Writer<'_> {
     }
 
     /// Whether the object has no closing text. No rule may be empty, so its last member's rule ends it.
-    fn closes_silently(&self) -> bool {
+    pub(super) fn closes_silently(&self) -> bool {
         self.place == Place::Whole && self.spelt().is_some_and(|spelt| spelt.spelling.close.is_empty())
     }
 
@@ -191,6 +191,12 @@ impl Writer<'_> {
         }
     }
 
+    /// Whether a move by `key` brings the end of the object nearer. An ending takes the first that does.
+    pub(super) fn is_direct(&mut self, key_table: &KeyTable, state: ObjectState, key: Key, step: Move) -> bool {
+        self.solver.formulas.holds_when_empty(step.rest)
+            || !matches!(key, Key::Named(index) if self.solver.is_idle(key_table, state, index, step.rest))
+    }
+
     pub(super) fn member(&mut self, id: u32, key: Key) {
         let OpenObject { state, is_doubtful, open_key, .. } = self.tables.objects[id as usize];
         let key_table = self.solver.key_table(state.key_table);
@@ -200,9 +206,7 @@ impl Writer<'_> {
         });
         let mut has_direct = false;
         for step in self.solver.moves_by(&key_table, state, key) {
-            let is_detour = has_direct
-                || !self.solver.formulas.holds_when_empty(step.rest)
-                    && matches!(key, Key::Named(index) if self.solver.is_idle(&key_table, state, index, step.rest));
+            let is_detour = has_direct || !self.is_direct(&key_table, state, key, step);
             has_direct |= !is_detour;
             let after = self.solver.after_member(&key_table, state, key, step.rest);
             let value = [Part::Symbol(self.punctuation.colon), Part::Rule(Goal::Value(step.value))];

@@ -4,11 +4,11 @@
 //! sums say so without a rule, and for plain schemas without a key table or a terminal. `None` means that only a search
 //! can tell.
 
-use maskwright_grammar::with_stack;
+use maskwright_grammar::{Expr, with_stack};
 use rustc_hash::FxHashMap;
 
 use super::key_table::KeyTable;
-use super::{ObjectState, Solver};
+use super::{Key, ObjectState, Solver};
 use crate::json_schema::formula::{Formula, Kind, Node};
 use crate::json_schema::texts::Text;
 
@@ -16,6 +16,8 @@ use crate::json_schema::texts::Text;
 const MEMBER_PUNCTUATION: u32 = 6;
 /// What a byte of a string can grow to: `\u001f`.
 const ESCAPE: usize = 6;
+/// No object has as many keys as there are words of this many letters.
+const UNUSED_KEY: u32 = 8;
 
 #[derive(Default)]
 pub(super) struct Lengths {
@@ -122,7 +124,18 @@ impl Solver<'_> {
         })
     }
 
-    pub fn member_length(&mut self, name: Text, value: Formula) -> Option<u32> {
+    pub fn member_length_by(&mut self, key_table: &KeyTable, key: Key) -> Option<u32> {
+        let value = key_table.value_of(key);
+        match key {
+            Key::Named(index) => self.member_length(key_table.named[index as usize].name, value),
+            Key::OfClass(class) if key_table.classes[class as usize].keys == Expr::ANY_TEXT => {
+                Some(self.value_length(value)?.saturating_add(UNUSED_KEY + MEMBER_PUNCTUATION))
+            }
+            Key::OfClass(_) => None,
+        }
+    }
+
+    fn member_length(&mut self, name: Text, value: Formula) -> Option<u32> {
         Some(
             self.value_length(value)?
                 .saturating_add(self.escaped_length(name))

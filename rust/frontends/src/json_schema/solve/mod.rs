@@ -54,7 +54,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::completion::KeysLeft;
 pub use self::history::History;
-use self::key_table::KeyTable;
+pub use self::key_table::KeyTable;
 pub use self::moves::{Move, Moves};
 pub use self::multiples::{Multiples, STEP_DIGITS, STEP_PLACES};
 pub use self::objects::{Key, ObjectState};

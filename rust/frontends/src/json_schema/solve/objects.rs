@@ -122,11 +122,15 @@ impl Solver<'_> {
 
     /// The moves by a candidate key after which the object can be completed.
     pub fn moves_by(&mut self, key_table: &KeyTable, state: ObjectState, key: Key) -> Moves {
-        self.moves_skipping(key_table, state, key, key_table.skipped_by(key), usize::MAX)
+        self.first_moves_by(key_table, state, key, usize::MAX)
     }
 
     pub fn has_moves_by(&mut self, key_table: &KeyTable, state: ObjectState, key: Key) -> bool {
-        !self.moves_skipping(key_table, state, key, key_table.skipped_by(key), 1).is_empty()
+        !self.first_moves_by(key_table, state, key, 1).is_empty()
+    }
+
+    pub fn first_moves_by(&mut self, key_table: &KeyTable, state: ObjectState, key: Key, limit: usize) -> Moves {
+        self.moves_skipping(key_table, state, key, key_table.skipped_by(key), limit)
     }
 
     /// Up to `limit` such moves, where the named keys before `skipped` can no longer come.
@@ -198,6 +202,16 @@ impl Solver<'_> {
             Key::OfClass(_) => {}
         }
         after
+    }
+
+    /// `state`, as if none of its optional named keys had come.
+    pub fn forgetting_optional_keys(&mut self, key_table: &KeyTable, state: ObjectState) -> ObjectState {
+        let mut words = SmallVec::<[u64; 8]>::from_slice(&self.cache.key_sets[state.seen]);
+        for (word, named) in words.iter_mut().zip(key_table.named.chunks(64)) {
+            *word &= named.iter().rev().fold(0, |required, named| required << 1 | u64::from(named.is_required));
+        }
+        words.truncate(words.iter().rposition(|&word| word != 0).map_or(0, |last| last + 1));
+        ObjectState { seen: self.cache.key_sets.intern(&words), ..state }
     }
 
     /// The keys of a class that have not come yet.
