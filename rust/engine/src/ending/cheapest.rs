@@ -191,7 +191,7 @@ impl Cheapest {
             return Some(parts);
         }
         let (_, first, item) = self.best(context, state)?;
-        let mut unwritten = vec![first];
+        let mut unwritten = SmallVec::<[Symbol; 16]>::from_slice(&[first]);
         let mut then = Some(item);
         while parts.len() < most {
             let goal = match unwritten.pop() {
@@ -225,8 +225,8 @@ impl Cheapest {
         }
         let terminal = leaf.terminal()?;
         let bytes = match self.terminals.get(&terminal).copied()??.1 {
-            Some(text) => self.texts[text].to_vec(),
-            None => context.parser.exprs().shortest_text(terminal)?,
+            Some(text) => SmallVec::from_slice(&self.texts[text]),
+            None => context.parser.exprs().shortest_text(terminal)?.into(),
         };
         (!bytes.is_empty())
             .then_some(Part::Text { bytes, is_limited: matches!(leaf, Symbol::Limited { .. }) })

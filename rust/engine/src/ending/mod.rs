@@ -13,7 +13,7 @@
 //! |---|---|---|
 //! | `ceiling` | a number that is no less than the cost | a few look-ups |
 //! | `cheapest` | the parts, and their *cost*: the sum of each part's own tokens | a search of the rules |
-//! | [`Part::spell`] | the *ending*: the fewest tokens for the parts' joined text, so no more than the cost | a pass over that text |
+//! | `fewest` | the *ending*: the fewest tokens for the parts' joined text, so no more than the cost | a pass over that text |
 //! | `completions` | the tokens that could come next, in classes by the first part that they leave | a walk of the trie, shared by all grammars |
 //! | `spelling` | whether any tokens at all can finish, for a vocabulary that lacks bytes | an exact, slow search |
 //!
@@ -22,9 +22,12 @@
 mod ceiling;
 mod cheapest;
 mod completions;
+mod fewest;
 mod spelling;
 
 use std::sync::Arc;
+
+use smallvec::SmallVec;
 
 use crate::Vocabulary;
 use crate::named_tokens::NamedTokens;
@@ -32,6 +35,7 @@ use crate::parser::Parser;
 pub use ceiling::{Unit, bytes_to_finish};
 pub use cheapest::{Cheapest, Cost};
 pub use completions::Completions;
+pub use fewest::Fewest;
 pub use spelling::Speller;
 
 /// What a search for an ending reads.
@@ -46,32 +50,10 @@ pub struct EndingContext<'a> {
 pub enum Part {
     /// The text of one terminal.
     Text {
-        bytes: Vec<u8>,
+        bytes: SmallVec<[u8; 24]>,
         is_limited: bool,
     },
     Token(u32),
-}
-
-impl Part {
-    /// The fewest tokens for `parts`. They may span terminals, but for those with a limit, which must keep
-    /// the tokens that they were priced in.
-    pub fn spell(parts: &[Self], vocabulary: &Vocabulary) -> Option<Vec<u32>> {
-        let mut tokens = Vec::new();
-        let mut unspelt = Vec::new();
-        for part in parts {
-            if let Self::Text { bytes, is_limited: false } = part {
-                unspelt.extend_from_slice(bytes);
-                continue;
-            }
-            tokens.extend(vocabulary.spell(&std::mem::take(&mut unspelt))?);
-            match part {
-                Self::Text { bytes, .. } => tokens.extend(vocabulary.spell(bytes)?),
-                Self::Token(token) => tokens.push(*token),
-            }
-        }
-        tokens.extend(vocabulary.spell(&unspelt)?);
-        Some(tokens)
-    }
 }
 
 /// Tokens that finish a text, less the closing EOS.

@@ -1,13 +1,14 @@
 //! The quick proof that a mask needs no [steering](super::steering): a bound on what any token could call for.
 
-use maskwright_grammar::{Memo, UNBOUNDED};
+use maskwright_grammar::{Expr, Memo, UNBOUNDED};
 use smallvec::SmallVec;
 
 use super::Session;
+use super::verdicts::Verdict;
 use crate::ending::{Cost, EndingContext};
 use crate::history::History;
 use crate::masks::{Needs, Origin};
-use crate::parser::{Parser, Thread};
+use crate::parser::{Parser, State, Thread};
 
 /// Bounds over some tokens.
 #[derive(Clone, Copy)]
@@ -99,8 +100,20 @@ impl Session {
         Some(bound)
     }
 
+    /// Whether all tokens that end inside `thread` are sure to fit. The next token is counted in its `used`.
+    pub(super) fn all_fit(&mut self, thread: Thread, room: Option<i64>) -> bool {
+        let completion = self.planner.completion_bound(self.parser.exprs(), thread.rest);
+        let (bound, used) = (self.bound_within(thread, completion, room.is_some()), thread.used.saturating_sub(1));
+        // What follows the terminal has about half the tokens of its ceiling, and is quicker to spell than the
+        // tokens inside are to classify.
+        let after = State::of(Thread { rest: Expr::EMPTY, ..thread });
+        bound.fits(room, used)
+            || bound.fits(None, used)
+                && self.verdict(after, room.map(|room| room - i64::from(completion))) == Verdict::Fits
+    }
+
     /// The bound over the tokens that end inside `thread`.
-    pub(super) fn thread_bound(&mut self, thread: Thread, needs_ending: bool) -> StepBound {
+    fn thread_bound(&mut self, thread: Thread, needs_ending: bool) -> StepBound {
         let completion = self.planner.completion_bound(self.parser.exprs(), thread.rest);
         self.bound_within(thread, completion, needs_ending)
     }

@@ -55,7 +55,7 @@ impl Session {
         }
         let (mut context, steering) = self.context();
         parts.extend(steering.cheapest.parts(&mut context, &state, usize::MAX)?);
-        Part::spell(&parts, context.vocabulary).map(|tokens| Ending::new(tokens.into()))
+        steering.fewest.of_parts(context.vocabulary, &parts).map(|tokens| Ending::new(tokens.into()))
     }
 
     /// How many tokens longer the real ending of `state` is than the one with stand-ins.
@@ -70,7 +70,7 @@ impl Session {
         }
         let (mut context, steering) = self.context();
         let parts = steering.cheapest.parts(&mut context, state, usize::MAX);
-        let tokens = parts.and_then(|parts| Part::spell(&parts, context.vocabulary));
+        let tokens = parts.and_then(|parts| steering.fewest.of_parts(context.vocabulary, &parts));
         let ending: Option<Arc<[u32]>> = tokens.or_else(|| self.search_ending(state)).map(Arc::from);
         self.steering.held_bytes += ending.as_deref().map_or(0, size_of_val);
         self.steering.endings.insert(state.clone(), ending.clone());

@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 use super::Session;
 use super::bounds::StepBound;
 use super::verdicts::Verdict;
-use crate::ending::{Cheapest, Completions, Ending, EndingContext, Speller};
+use crate::ending::{Cheapest, Completions, Ending, EndingContext, Fewest, Speller};
 use crate::history::History;
 use crate::masks::successors::Successor;
 use crate::masks::tokens::{Tokens, allow, forbid, is_allowed};
@@ -27,6 +27,7 @@ const SAVED_BY_A_MERGE: i64 = 1;
 #[derive(Default)]
 pub struct Steering {
     pub cheapest: Cheapest,
+    pub fewest: Fewest,
     pub speller: Speller,
     /// By origin, and by whether its ending was asked for.
     pub step_bounds: Memo<(Origin, bool), StepBound>,
@@ -53,7 +54,7 @@ impl Steering {
         let tables = (self.step_bounds.len() + self.rough_bounds.len()) * 64
             + self.endings.len() * 128
             + self.held_bytes;
-        self.cheapest.bytes() + self.speller.bytes() + tables
+        self.cheapest.bytes() + self.fewest.bytes() + self.speller.bytes() + tables
     }
 }
 
@@ -96,7 +97,7 @@ impl Session {
                 let mut plain = vec![0; mask.len()];
                 self.fill_text(&unbudgeted, &mut plain);
                 history.vocabulary().eos().iter().for_each(|&eos| forbid(&mut plain, eos));
-                plain.iter().zip(&mask).any(|(plain, kept)| plain & !kept != 0)
+                plain.iter().zip(&mask).fold(0, |cut, (plain, kept)| cut | plain & !kept) != 0
             };
             Arc::new(Steered { mask, is_cut_by_budget })
         };
@@ -173,8 +174,7 @@ impl Session {
     fn add_fitting(&mut self, history: &History, reach: Reach, sieve: &mut Sieve) {
         let (vocabulary, room) = (history.vocabulary(), history.room());
         let is_in_sight = vocabulary.coverage.as_ref().is_none_or(|coverage| coverage.finishes_characters);
-        let bound = self.thread_bound(reach.thread, room.is_some());
-        if !reach.is_doubted && is_in_sight && bound.fits(room, reach.thread.used.saturating_sub(1)) {
+        if !reach.is_doubted && is_in_sight && self.all_fit(reach.thread, room) {
             return self.planner.add_reach(&mut self.parser, vocabulary, reach, &mut sieve.mask);
         }
         let leaving = |rest| State::of(Thread { rest, ..reach.thread });

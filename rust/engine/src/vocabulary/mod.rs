@@ -13,6 +13,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::Error;
+use crate::bytes::Bytes;
 use crate::masks::prepare::Prepared;
 use cache::{Cache, Cached};
 use coverage::Coverage;
@@ -50,6 +51,8 @@ pub struct Vocabulary {
     pub(crate) trie: Arc<Trie>,
     /// The length in bytes of the longest token.
     pub(crate) max_token_len: u32,
+    /// By byte: those that follow it in some token.
+    followers: Box<[Bytes; 256]>,
     /// `None` if every byte of UTF-8 has a token.
     pub(crate) coverage: Option<Coverage>,
     pub(crate) prepared: Prepared,
@@ -99,6 +102,11 @@ impl Vocabulary {
         entries.retain(|entry| entry.len > 0);
         let max_token_len = entries.iter().map(|entry| entry.len).max().unwrap_or(0);
         let trie = Arc::new(Trie::new(0, &spellings, entries, 0));
+        let mut followers = Box::new([Bytes::NONE; 256]);
+        for parent in trie.descendants(trie.node(Trie::ROOT)) {
+            let after = &mut followers[usize::from(trie.labels_of(parent..parent + 1)[0])];
+            *after = *after | Bytes::of(trie.labels(trie.node(parent)));
+        }
         let cache = Cache::new(limits.vocabulary_cache);
         let coverage = Coverage::find(&spellings, &trie);
         let mut names: Vec<_> = special.iter().map(|(name, &id)| (id, name.clone())).collect();
@@ -110,6 +118,7 @@ impl Vocabulary {
             special,
             trie,
             max_token_len,
+            followers,
             coverage,
             prepared: Prepared::default(),
             cache,
@@ -171,6 +180,12 @@ impl Vocabulary {
         let node = self.trie.node(node);
         let longer = self.trie.subtree(node).iter().filter(move |entry| entry.len > node.depth.into());
         longer.map(move |&entry| (entry, &self.spellings.of(entry.token)[node.depth.into()..]))
+    }
+
+    /// Whether some token holds these two bytes in a row.
+    #[inline]
+    pub(crate) fn joins(&self, first: u8, second: u8) -> bool {
+        self.followers[usize::from(first)].contains(second)
     }
 
     /// The fewest tokens that spell `text`.

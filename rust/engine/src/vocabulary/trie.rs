@@ -121,7 +121,11 @@ impl Trie {
 
     #[inline]
     pub fn child(&self, node: Node, byte: u8) -> Option<u32> {
-        self.labels(node).binary_search(&byte).ok().map(|index| node.first_child + index as u32)
+        let labels = self.labels(node);
+        // At the root, where most searches are, the bytes mostly have no gaps.
+        let is_in_place = labels.get(usize::from(byte)) == Some(&byte);
+        let index = if is_in_place { usize::from(byte) } else { labels.binary_search(&byte).ok()? };
+        Some(node.first_child + index as u32)
     }
 
     /// The node that `bytes` lead to from the root.
