@@ -99,6 +99,18 @@ pub trait RuleSource: Send {
         parameter
     }
 
+    /// Whether the stand-in `parameter` is sure to take the bytes `ahead` just if the rule recalled after `text` does.
+    /// A token that is only tried then leaves no new rules behind.
+    fn is_exact_for(
+        &mut self,
+        _parameter: u64,
+        _text: &mut dyn Iterator<Item = u8>,
+        _ahead: &[u8],
+        _exprs: &mut Exprs,
+    ) -> bool {
+        false
+    }
+
     /// Whether a recalled rule may spell the text before it again, and so be longer than its stand-in by any amount.
     fn repeats_text(&self) -> bool {
         false
@@ -370,6 +382,13 @@ impl Form {
         let Some(Demand { source, parameter }) = self.rules.entries[rule.index()].demand else { return rule };
         let parameter = self.sources[source as usize].recall(parameter, text, &mut self.exprs);
         self.rules.demand(Demand { source, parameter })
+    }
+
+    /// See [`RuleSource::is_exact_for`].
+    pub fn is_exact_for(&mut self, stand_in: Rule, text: &mut dyn Iterator<Item = u8>, ahead: &[u8]) -> bool {
+        self.rules.entries[stand_in.index()].demand.is_some_and(|Demand { source, parameter }| {
+            self.sources[source as usize].is_exact_for(parameter, text, ahead, &mut self.exprs)
+        })
     }
 
     /// Roughly the memory held.

@@ -1,9 +1,10 @@
 //! Hash tables that never stall a step by growing.
 //!
 //! Under a long text a table can reach megabytes, and moving those takes tens of milliseconds. So a large table that
-//! is full stays where it is, and one of twice its size takes the entries that come later.
+//! is full gets a successor of twice its size, and each later entry takes a few of the old ones along.
 
 use std::hash::{BuildHasher, Hash};
+use std::ops::Index;
 
 use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
@@ -11,49 +12,61 @@ use rustc_hash::FxBuildHasher;
 /// Up to this size, moving a table takes well under a millisecond.
 const MOVABLE_BYTES: usize = 1 << 17;
 
-#[derive(Debug)]
-struct Generations<T> {
-    young: HashTable<T>,
-    /// Oldest first.
-    old: Vec<HashTable<T>>,
+/// At this rate the old table is empty long before its successor is full.
+const SLOTS_MOVED_FOR_AN_ENTRY: usize = 16;
+
+#[derive(Clone, Debug)]
+struct Table<T> {
+    current: HashTable<T>,
+    /// The table before it, and how many of its slots have been emptied.
+    old: Option<Box<(HashTable<T>, usize)>>,
 }
 
-impl<T> Generations<T> {
+impl<T> Table<T> {
     fn with_capacity(capacity: usize) -> Self {
-        Self { young: HashTable::with_capacity(capacity), old: Vec::new() }
+        Self { current: HashTable::with_capacity(capacity), old: None }
     }
 
     #[inline]
     fn find(&self, hash: u64, is_it: impl Fn(&T) -> bool) -> Option<&T> {
-        match self.young.find(hash, &is_it) {
-            None if !self.old.is_empty() => self.find_old(hash, is_it),
-            found => found,
-        }
-    }
-
-    #[cold]
-    fn find_old(&self, hash: u64, is_it: impl Fn(&T) -> bool) -> Option<&T> {
-        self.old.iter().rev().find_map(|table| table.find(hash, &is_it))
+        self.current.find(hash, &is_it).or_else(|| self.old.as_ref()?.0.find(hash, is_it))
     }
 
     /// The table that takes the next entry.
     #[inline]
-    fn open(&mut self) -> &mut HashTable<T> {
-        let count = self.young.len();
-        if count == self.young.capacity() && count * size_of::<T>() > MOVABLE_BYTES {
-            self.old.push(std::mem::replace(&mut self.young, HashTable::with_capacity(2 * count)));
+    fn open(&mut self, hash_of: impl Fn(&T) -> u64) -> &mut HashTable<T> {
+        if self.current.capacity() * size_of::<T>() > MOVABLE_BYTES {
+            self.grow_a_little(hash_of);
         }
-        &mut self.young
+        &mut self.current
+    }
+
+    #[inline(never)]
+    fn grow_a_little(&mut self, hash_of: impl Fn(&T) -> u64) {
+        let count = self.current.len();
+        if let Some((old, emptied)) = self.old.as_deref_mut() {
+            for slot in *emptied..*emptied + SLOTS_MOVED_FOR_AN_ENTRY {
+                if let Ok(entry) = old.get_bucket_entry(slot) {
+                    let entry = entry.remove().0;
+                    self.current.insert_unique(hash_of(&entry), entry, &hash_of);
+                }
+            }
+            *emptied += SLOTS_MOVED_FOR_AN_ENTRY;
+            self.old.take_if(|old| old.0.is_empty());
+        } else if count == self.current.capacity() {
+            let full = std::mem::replace(&mut self.current, HashTable::with_capacity(2 * count));
+            self.old = Some(Box::new((full, 0)));
+        }
     }
 
     fn len(&self) -> usize {
-        self.old.iter().fold(self.young.len(), |sum, table| sum + table.len())
+        self.current.len() + self.old.as_ref().map_or(0, |old| old.0.len())
     }
 }
 
 /// A map whose entries stay until it is dropped.
-#[derive(Debug)]
-pub struct Memo<K, V>(Generations<(K, V)>);
+#[derive(Clone, Debug)]
+pub struct Memo<K, V>(Table<(K, V)>);
 
 impl<K, V> Default for Memo<K, V> {
     fn default() -> Self {
@@ -65,10 +78,9 @@ impl<K, V> Memo<K, V> {
     /// A table has a power of two of slots and fills seven eighths of them, so capacities such as 28, 56 and 112
     /// waste none. More than a typical request needs costs more than it saves, since each page is a cache miss.
     pub fn with_capacity(capacity: usize) -> Self {
-        Self(Generations::with_capacity(capacity))
+        Self(Table::with_capacity(capacity))
     }
 
-    /// A key whose value was replaced may count twice.
     pub fn len(&self) -> usize {
         self.0.len()
     }
@@ -87,8 +99,12 @@ impl<K: Hash + Eq, V> Memo<K, V> {
     #[inline]
     pub fn insert(&mut self, key: K, value: V) -> &V {
         let hash = FxBuildHasher.hash_one(&key);
-        let entry =
-            self.0.open().entry(hash, |entry| entry.0 == key, |entry| FxBuildHasher.hash_one(&entry.0));
+        if let Some(old) = &mut self.0.old
+            && let Ok(replaced) = old.0.find_entry(hash, |entry| entry.0 == key)
+        {
+            replaced.remove();
+        }
+        let entry = self.0.open(hash_of_key).entry(hash, |entry| entry.0 == key, hash_of_key);
         &entry.insert((key, value)).into_mut().1
     }
 
@@ -100,34 +116,32 @@ impl<K: Hash + Eq, V> Memo<K, V> {
         let hash = FxBuildHasher.hash_one(&key);
         self.0.find(hash, |entry| entry.0 == key).map(|entry| entry.1).unwrap_or_else(|| {
             let value = make();
-            self.0.open().insert_unique(hash, (key, value), |entry| FxBuildHasher.hash_one(&entry.0));
+            self.0.open(hash_of_key).insert_unique(hash, (key, value), hash_of_key);
             value
         })
     }
 }
 
-impl<K: Clone, V: Clone> Clone for Memo<K, V> {
-    fn clone(&self) -> Self {
-        Self(Generations { young: self.0.young.clone(), old: self.0.old.clone() })
-    }
+fn hash_of_key<K: Hash, V>(entry: &(K, V)) -> u64 {
+    FxBuildHasher.hash_one(&entry.0)
 }
 
 /// Finds the id of a value that is stored elsewhere. Each id lies beside its value's hash, so growing reads no values.
 #[derive(Debug)]
-pub struct IdTable<Id>(Generations<(u32, Id)>);
+pub struct IdTable<Id>(Table<(u32, Id)>);
 
 /// Where [`IdTable::find`] found no id.
 pub struct Vacancy(u32);
 
 impl<Id> Default for IdTable<Id> {
     fn default() -> Self {
-        Self(Generations::with_capacity(0))
+        Self(Table::with_capacity(0))
     }
 }
 
 impl<Id: Copy> IdTable<Id> {
     pub fn with_capacity(capacity: usize) -> Self {
-        Self(Generations::with_capacity(capacity))
+        Self(Table::with_capacity(capacity))
     }
 
     /// `names_it` tells whether an id is that of `value`.
@@ -139,18 +153,61 @@ impl<Id: Copy> IdTable<Id> {
 
     #[inline]
     pub fn insert(&mut self, Vacancy(hash): Vacancy, id: Id) -> Id {
-        self.0.open().insert_unique(widen(hash), (hash, id), |entry| widen(entry.0));
+        let hash_of = |entry: &(u32, Id)| widen(entry.0);
+        self.0.open(hash_of).insert_unique(widen(hash), (hash, id), hash_of);
         id
     }
 
     /// Takes the ids of `other` in place of its own, and keeps its room.
     pub fn copy_from(&mut self, other: &Self) {
-        self.0.young.clone_from(&other.0.young);
+        self.0.current.clone_from(&other.0.current);
         self.0.old.clone_from(&other.0.old);
     }
 
     pub fn bytes(&self) -> usize {
         2 * self.0.len() * size_of::<(u32, Id)>()
+    }
+}
+
+/// Values under numbers from zero up, in the order in which they first came.
+#[derive(Debug)]
+pub struct Numbered<T> {
+    values: Vec<T>,
+    numbers: IdTable<u32>,
+}
+
+impl<T> Default for Numbered<T> {
+    fn default() -> Self {
+        Self::with_capacity(0)
+    }
+}
+
+impl<T> Numbered<T> {
+    pub fn with_capacity(capacity: usize) -> Self {
+        Self { values: Vec::with_capacity(capacity), numbers: IdTable::with_capacity(capacity) }
+    }
+
+    pub fn count(&self) -> usize {
+        self.values.len()
+    }
+}
+
+impl<T: Hash + Eq> Numbered<T> {
+    #[inline]
+    pub fn number(&mut self, value: T) -> u32 {
+        self.numbers.find(&value, |number| self[number] == value).unwrap_or_else(|vacancy| {
+            self.values.push(value);
+            self.numbers.insert(vacancy, self.values.len() as u32 - 1)
+        })
+    }
+}
+
+impl<T> Index<u32> for Numbered<T> {
+    type Output = T;
+
+    #[inline]
+    fn index(&self, number: u32) -> &T {
+        &self.values[number as usize]
     }
 }
 
@@ -164,14 +221,18 @@ mod tests {
     use super::*;
 
     #[test]
-    fn entries_are_found_and_replaced_in_every_generation() {
+    fn entries_are_found_and_replaced_while_a_table_grows() {
         let mut memo = Memo::default();
-        (0..200_000u64).for_each(|key| _ = memo.insert(key, key));
-        assert!(memo.0.old.len() > 2);
-        (0..200_000).step_by(7).for_each(|key| _ = memo.insert(key, 0));
-        assert!(
-            (0..200_000).all(|key| memo.get_or_insert_with(key, || 1) == if key % 7 == 0 { 0 } else { key })
-        );
+        let mut while_moving = 0;
+        for key in 0..200_000u64 {
+            memo.insert(key, key);
+            memo.insert(key / 2, 0);
+            assert_eq!(memo.get(&(key * 3 / 4)).copied(), Some(if key * 3 / 4 > key / 2 { key * 3 / 4 } else { 0 }));
+            assert_eq!(memo.len(), key as usize + 1);
+            while_moving += usize::from(memo.0.old.is_some());
+        }
+        assert!(while_moving > 1000);
+        assert!((0..200_000).all(|key| memo.get_or_insert_with(key, || 1) == if key < 100_000 { 0 } else { key }));
         assert_eq!(memo.get(&200_000), None);
     }
 }

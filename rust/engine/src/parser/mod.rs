@@ -209,6 +209,12 @@ impl Parser {
         set
     }
 
+    /// Whether `set` as it is takes the bytes `ahead` just if it does [with recalls](Parser::with_recalls).
+    fn is_exact_for(&mut self, set: SetId, text: &(impl Text + ?Sized), ahead: &[u8]) -> bool {
+        let stand_ins = &self.rule_lists[self.set(set).stand_ins];
+        stand_ins.iter().all(|&rule| self.form.is_exact_for(rule, &mut text.backwards(), ahead))
+    }
+
     fn frame(&mut self, frame: Frame) -> u32 {
         self.frame_ids.get_or_insert_with(frame, || {
             self.frames.push(frame);

@@ -169,6 +169,21 @@ impl Parser {
         current.unwrap_or_else(|| state.clone())
     }
 
+    /// Whether [`Parser::read`] would lead to a live state. This recalls only what could make a difference.
+    pub fn takes(&mut self, state: &State, bytes: &[u8], before: &(impl Text + ?Sized)) -> bool {
+        let mut state = state.clone();
+        for end in 1..=bytes.len() {
+            let (text, ahead) = ((before, &bytes[..end]), &bytes[end..]);
+            state = self.step(&state, bytes[end - 1]);
+            if let Some(set) = state.set.filter(|_| !ahead.is_empty())
+                && !self.is_exact_for(set, &text, ahead)
+            {
+                state.set = Some(self.with_recalls(set, || text.backwards()));
+            }
+        }
+        !state.is_dead()
+    }
+
     /// Adds to `state` the items that went on past a token symbol. `text` led to it.
     pub fn add_items(&mut self, state: &mut State, items: &[Item], text: &(impl Text + ?Sized)) {
         if !items.is_empty() {

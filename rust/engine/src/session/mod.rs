@@ -285,7 +285,7 @@ impl Session {
             self.named_tokens.add_to(set, mask, &mut self.parser.exprs().work);
         }
         for token in doubted {
-            if !is_allowed(mask, token) && !self.state_after(history, token).is_dead() {
+            if !is_allowed(mask, token) && self.parser.takes(state, history.vocabulary().text(token), history) {
                 allow(mask, token);
             }
         }

@@ -6,7 +6,7 @@
 use std::ops::Not;
 
 use indexmap::IndexSet;
-use maskwright_grammar::{Pool, Span, with_stack};
+use maskwright_grammar::{Numbered, Pool, Span, with_stack};
 use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
@@ -197,7 +197,7 @@ pub enum View {
 }
 
 pub struct Formulas {
-    nodes: Interner<Node>,
+    nodes: Numbered<Node>,
     facts: Vec<Facts>,
     conjunctions_made: u32,
     pub lists: Pool<Formula>,
@@ -216,8 +216,8 @@ pub struct Formulas {
 impl Formulas {
     pub fn new() -> Self {
         let mut formulas = Self {
-            nodes: Interner::with_capacity_and_hasher(100, FxBuildHasher),
-            facts: Vec::with_capacity(100),
+            nodes: Numbered::with_capacity(112),
+            facts: Vec::with_capacity(112),
             conjunctions_made: 0,
             lists: Pool::default(),
             texts: Texts::default(),
@@ -234,17 +234,17 @@ impl Formulas {
     }
 
     pub fn node_count(&self) -> usize {
-        self.nodes.len()
+        self.nodes.count()
     }
 
     pub fn bytes(&self) -> usize {
         let pools = self.lists.bytes() + self.text_lists.bytes() + self.properties.bytes();
-        self.nodes.len() * 80 + self.shapes.len() * 48 + self.texts.bytes() + pools
+        self.nodes.count() * 80 + self.shapes.len() * 48 + self.texts.bytes() + pools
     }
 
     /// The node of `formula`, whatever its sign.
     pub fn node(&self, formula: Formula) -> Node {
-        self.nodes[formula.index()]
+        self.nodes[formula.index() as u32]
     }
 
     pub fn view(&self, formula: Formula) -> View {
@@ -285,12 +285,12 @@ impl Formulas {
 
     pub fn atom(&mut self, node: Node) -> Formula {
         self.unpaid_work += 1;
-        let (index, is_new) = self.nodes.insert_full(node);
-        if is_new {
+        let index = self.nodes.number(node);
+        if index as usize == self.facts.len() {
             let (mentions, holds_when_empty) = self.summarize(node);
             self.facts.push(Facts { mentions, holds_when_empty, last_use: (0, Formula::TRUE) });
         }
-        Formula((index as u32) << 1)
+        Formula(index << 1)
     }
 
     fn summarize(&self, node: Node) -> (u64, bool) {
@@ -319,7 +319,7 @@ impl Formulas {
         }
         let mut kept = List::new();
         for operand in operands.iter().filter(|&&operand| operand != Formula::TRUE) {
-            let parts = match self.nodes[operand.index()] {
+            let parts = match self.node(*operand) {
                 Node::And(inner) if operand.is_positive() => &self.lists[inner],
                 _ => std::slice::from_ref(operand),
             };

@@ -2,7 +2,7 @@
 
 use maskwright_grammar::Expr;
 
-use super::{DOUBT, Goal, Part, Writer, terminal};
+use super::{DOUBT, Goal, Part, Writer, json_text, terminal};
 use crate::json_schema::formula::{Formula, Kind, List};
 use crate::json_schema::solve::{History, Language, Move, Moves, ObjectState, Rivals};
 
@@ -40,7 +40,7 @@ enum AmongRivals {
 
 impl Writer<'_> {
     fn array_id(&mut self, array: OpenArray) -> u32 {
-        self.tables.arrays.insert_full(array).0 as u32
+        self.tables.arrays.number(array)
     }
 
     fn moves(&mut self, array: OpenArray) -> Moves {
@@ -88,7 +88,7 @@ impl Writer<'_> {
     }
 
     pub(super) fn items(&mut self, id: u32) {
-        let array = self.tables.arrays[id as usize];
+        let array = self.tables.arrays[id];
         if array.history.is_none()
             && !array.lists_all
             && let Some(step) = self.solver.move_by_a_wanted_item(array.rest, MOVES_TRIED)
@@ -151,7 +151,7 @@ impl Writer<'_> {
     }
 
     pub(super) fn more_items(&mut self, id: u32) {
-        let array = self.tables.arrays[id as usize];
+        let array = self.tables.arrays[id];
         let can_close = self.solver.formulas.holds_when_empty(array.rest);
         let (close, comma) =
             (Part::Symbol(self.punctuation.close_array), Part::Symbol(self.punctuation.next_item));
@@ -207,7 +207,7 @@ impl Writer<'_> {
 
     /// See [`RuleSource::rough_length`](maskwright_grammar::RuleSource::rough_length).
     pub(super) fn rough_items_length(&mut self, id: u32, may_close: bool) -> Option<u32> {
-        let array = self.tables.arrays[id as usize];
+        let array = self.tables.arrays[id];
         if array.rivals.is_some() {
             return None;
         }
@@ -218,8 +218,29 @@ impl Writer<'_> {
         Some(items.saturating_add(1))
     }
 
+    /// Whether the item with which `text` ends makes no difference to the bytes `ahead`: they do not begin to
+    /// write it again, and there are too many other values for the array to run out.
+    pub(super) fn cannot_repeat_item(&mut self, id: u32, text: &mut dyn Iterator<Item = u8>, ahead: &[u8]) -> bool {
+        let OpenArray { rest, history: Some(history), rivals: None, .. } = self.tables.arrays[id] else {
+            return false;
+        };
+        if self.style.spelt.is_some() || self.style.is_python() || ahead.contains(&b'\\') {
+            return false;
+        }
+        let mut has_plenty = |kind| self.solver.has_plenty(rest, kind, history, ahead.len() as u32);
+        let marks = || ahead.iter().filter(|byte| !byte.is_ascii_whitespace());
+        let only_opens = |opening: &[u8]| marks().eq(opening.iter().take(marks().count()));
+        if has_plenty(Kind::String) {
+            let item = json_text::last_value(text);
+            let is_like_item = |rest: &[u8]| rest.len() > 1 && rest.iter().zip(item.bytes()).all(|(&a, b)| a == b);
+            return !item.contains('\\') && !(0..ahead.len()).any(|start| is_like_item(&ahead[start..]));
+        }
+        only_opens(b",[") && has_plenty(Kind::Array)
+            || only_opens(b",{\"") && ahead.trim_ascii_end() == ahead && has_plenty(Kind::Object)
+    }
+
     pub(super) fn recall_item(&mut self, id: u32, item: Formula) -> u32 {
-        let array = self.tables.arrays[id as usize];
+        let array = self.tables.arrays[id];
         if let Some(rivals) = array.rivals {
             let rest = self.solver.differing_rest(array.rest, item, rivals);
             return self.array_id(OpenArray::new(rest));

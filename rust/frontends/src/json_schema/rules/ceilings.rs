@@ -18,7 +18,7 @@ impl Writer<'_> {
             Goal::MoreItems(id) => return self.rough_items_length(id, true),
             Goal::Keys(id) | Goal::AllKeys(id) | Goal::Member(id, _) | Goal::MoreMembers(id) => id,
         };
-        let OpenObject { state, rivals: None, .. } = self.tables.objects[id as usize] else { return None };
+        let OpenObject { state, rivals: None, .. } = self.tables.objects[id] else { return None };
         let key_table = self.solver.key_table(state.key_table);
         let required = self.solver.required_length(&key_table, state)?;
         let own = match goal {
@@ -35,7 +35,7 @@ impl Writer<'_> {
 
     pub(super) fn ceiling(&mut self, goal: Goal) -> Option<Vec<Part>> {
         let (Goal::Member(id, _) | Goal::MoreMembers(id)) = goal else { return None };
-        let OpenObject { state, rivals: None, .. } = self.tables.objects[id as usize] else { return None };
+        let OpenObject { state, rivals: None, .. } = self.tables.objects[id] else { return None };
         if self.spelt().is_some_and(|spelt| spelt.after_repeated_key.is_some()) {
             return None;
         }
@@ -68,7 +68,7 @@ impl Writer<'_> {
     /// The direct alternative of a member, but to a state that does not know which optional keys have come. An ending
     /// writes those only to meet a condition, so keys that leave the same conditions share one search.
     fn ceiling_under_conditions(&mut self, id: u32, key: Key) -> Option<Vec<Part>> {
-        let object = self.tables.objects[id as usize];
+        let object = self.tables.objects[id];
         if self.solver.formulas.mentions(object.state.rest, mentions::SIZE) || self.closes_silently() {
             return None;
         }

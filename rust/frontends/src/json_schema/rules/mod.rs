@@ -18,7 +18,7 @@ mod spelling;
 mod spelt;
 mod style;
 
-use maskwright_grammar::{Builder, CharSet, Expansion, Expr, Exprs, GrammarError, RuleSource, Symbol};
+use maskwright_grammar::{Builder, CharSet, Expansion, Expr, Exprs, GrammarError, Numbered, RuleSource, Symbol};
 use smallvec::SmallVec;
 
 use self::arrays::OpenArray;
@@ -28,7 +28,7 @@ pub use self::punctuation::Punctuation;
 pub use self::spelling::{Spelling, Values};
 use self::style::Spelt;
 pub use self::style::Style;
-use super::formula::{Formula, Formulas, Interner, Kind};
+use super::formula::{Formula, Formulas, Kind};
 use super::solve::{Key, Solver, SolverCache};
 use crate::Error;
 
@@ -113,8 +113,8 @@ impl From<u64> for Goal {
 
 #[derive(Default)]
 struct Tables {
-    objects: Interner<OpenObject>,
-    arrays: Interner<OpenArray>,
+    objects: Numbered<OpenObject>,
+    arrays: Numbered<OpenArray>,
     /// JSON's, by the index of the key's text; `NOTHING` where it is not made yet.
     key_terminals: Vec<Expr>,
     /// See [`Writer::unpadded`].
@@ -241,6 +241,18 @@ impl RuleSource for SchemaRules {
         place.parameter(recalled.unwrap_or(goal))
     }
 
+    fn is_exact_for(
+        &mut self,
+        parameter: u64,
+        text: &mut dyn Iterator<Item = u8>,
+        ahead: &[u8],
+        exprs: &mut Exprs,
+    ) -> bool {
+        let (place, goal) = Place::split(parameter);
+        matches!(goal, Goal::MoreItems(id)
+            if self.writer(place, exprs, &mut Lines::new()).cannot_repeat_item(id, text, ahead))
+    }
+
     fn repeats_text(&self) -> bool {
         self.style.spelt.as_ref().is_some_and(|spelt| spelt.after_repeated_key.is_some())
     }
@@ -264,7 +276,7 @@ impl RuleSource for SchemaRules {
     fn bytes(&self) -> usize {
         self.formulas.bytes()
             + self.cache.bytes()
-            + (self.tables.objects.len() + self.tables.arrays.len()) * 72
+            + (self.tables.objects.count() + self.tables.arrays.count()) * 72
     }
 }
 

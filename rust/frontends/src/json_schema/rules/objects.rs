@@ -53,7 +53,7 @@ impl Writer<'_> {
     }
 
     pub(super) fn id_of(&mut self, object: OpenObject) -> u32 {
-        self.tables.objects.insert_full(object).0 as u32
+        self.tables.objects.number(object)
     }
 
     pub(super) fn open_object(&mut self, object: Formula, is_detour: bool) {
@@ -105,7 +105,7 @@ impl Writer<'_> {
     }
 
     pub(super) fn more_members(&mut self, id: u32) {
-        let OpenObject { state, is_doubtful, .. } = self.tables.objects[id as usize];
+        let OpenObject { state, is_doubtful, .. } = self.tables.objects[id];
         let can_close = self.solver.can_close(state);
         if can_close && !self.closes_silently() {
             self.add(&[Part::Symbol(self.punctuation.close_object)], false);
@@ -123,7 +123,7 @@ impl Writer<'_> {
     /// In any order, each key on offer starts its own chain through the missing ones. A search for a short
     /// ending follows them all, so where listing every key is costly, that is left to a detour.
     pub(super) fn keys(&mut self, id: u32) {
-        let state = self.tables.objects[id as usize].state;
+        let state = self.tables.objects[id].state;
         let key_table = self.solver.key_table(state.key_table);
         let has_conditions = state.rest != Formula::TRUE;
         let is_large = key_table.ordered == 0 && key_table.named.len() > MANY_KEYS;
@@ -143,7 +143,7 @@ impl Writer<'_> {
     }
 
     pub(super) fn list_keys(&mut self, id: u32, listing: Listing) {
-        let OpenObject { state, is_doubtful, .. } = self.tables.objects[id as usize];
+        let OpenObject { state, is_doubtful, .. } = self.tables.objects[id];
         let key_table = self.solver.key_table(state.key_table);
         let missing = self.solver.first_missing(&key_table, state);
         let needs = self.solver.needs(&key_table, state.rest);
@@ -198,7 +198,7 @@ impl Writer<'_> {
     }
 
     pub(super) fn member(&mut self, id: u32, key: Key) {
-        let OpenObject { state, is_doubtful, open_key, .. } = self.tables.objects[id as usize];
+        let OpenObject { state, is_doubtful, open_key, .. } = self.tables.objects[id];
         let key_table = self.solver.key_table(state.key_table);
         let repeated_key = self.repeated_key(match key {
             Key::Named(index) => Some(key_table.named[index as usize].name),
@@ -223,7 +223,7 @@ impl Writer<'_> {
     }
 
     pub(super) fn recall_key(&mut self, id: u32, key: Text) -> u32 {
-        let OpenObject { mut state, rivals, .. } = self.tables.objects[id as usize];
+        let OpenObject { mut state, rivals, .. } = self.tables.objects[id];
         let listed = self.solver.formulas.listed(&mut vec![key]);
         let written = self.solver.formulas.of_kind(Kind::String, listed, Formula::FALSE);
         state.history = self.solver.remember(state.history, written);

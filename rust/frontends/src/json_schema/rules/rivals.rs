@@ -13,7 +13,7 @@ use crate::json_schema::solve::{Key, ObjectState, Rivals};
 
 impl Writer<'_> {
     pub(super) fn has_rivals(&self, id: u32) -> bool {
-        self.tables.objects[id as usize].rivals.is_some()
+        self.tables.objects[id].rivals.is_some()
     }
 
     /// The objects from `start` that are none of `rivals`, and then `more`.
@@ -36,7 +36,7 @@ impl Writer<'_> {
         };
         let used_up =
             self.solver.used_up_values(rivals, &key_table, key_table.named[index as usize].name, after);
-        let value = self.solver.formulas.and(&[step.value, !used_up]);
+        let value = self.solver.unused(step.value, used_up);
         self.solver.is_satisfiable(value).then_some((value, after))
     }
 
@@ -58,7 +58,7 @@ impl Writer<'_> {
     }
 
     pub(super) fn rival_keys(&mut self, id: u32) {
-        let object = self.tables.objects[id as usize];
+        let object = self.tables.objects[id];
         let key_table = self.solver.key_table(object.state.key_table);
         let missing = self.solver.first_missing(&key_table, object.state).map(Key::Named);
         for (key, [name, end]) in self.differing_keys(object) {
@@ -73,7 +73,7 @@ impl Writer<'_> {
     }
 
     pub(super) fn rival_member(&mut self, id: u32, key: Key) {
-        let object = self.tables.objects[id as usize];
+        let object = self.tables.objects[id];
         let Some((value, state)) = self.differing_values(object, key) else { return };
         let open_key = match key {
             Key::Named(index) => Some(self.solver.key_table(state.key_table).named[index as usize].name),
@@ -94,7 +94,7 @@ impl Writer<'_> {
     }
 
     pub(super) fn more_rival_members(&mut self, id: u32) {
-        let object = self.tables.objects[id as usize];
+        let object = self.tables.objects[id];
         let (close, comma) =
             (Part::Symbol(self.punctuation.close_object), Part::Symbol(self.punctuation.next_key));
         let can_close = self.solver.can_close(object.state);
@@ -115,7 +115,7 @@ impl Writer<'_> {
     }
 
     pub(super) fn recall_member(&mut self, id: u32, value: Formula) -> u32 {
-        let OpenObject { state, open_key, rivals, .. } = self.tables.objects[id as usize];
+        let OpenObject { state, open_key, rivals, .. } = self.tables.objects[id];
         let rivals =
             rivals.zip(open_key).and_then(|(rivals, key)| self.solver.rivals_after(rivals, key, value));
         self.id_of(OpenObject { rivals, ..OpenObject::new(state) })

@@ -1,7 +1,6 @@
 //! The keys or items written so far, which may not come again.
 
-use maskwright_grammar::Span;
-use rustc_hash::{FxHashMap, FxHashSet};
+use maskwright_grammar::Memo;
 
 use super::Solver;
 use crate::json_schema::formula::{Formula, Kind, List, Node};
@@ -15,27 +14,42 @@ pub struct History(u32);
 /// `n` says. So `n` values take `log n` blocks, and all their histories together `n log n` cache.
 #[derive(Clone, Copy)]
 struct Entry {
+    value: Formula,
     block: Formula,
     size: u32,
     before_block: History,
     length: u32,
-    /// The members of its own value, if that is an object.
-    members: Option<Span>,
-    /// Its items, if it is an array that has some.
-    items: Option<Span>,
     before: History,
 }
+
+/// What an earlier array or object can be found by.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Feature {
+    Value(Formula),
+    Member(Text, Formula),
+    FirstItem(Formula),
+}
+
+/// A link in the list of the histories whose last value has some feature, newest first.
+#[derive(Clone, Copy)]
+struct Holder {
+    history: History,
+    /// How many there are from this one on.
+    count: u32,
+    earlier: Option<u32>,
+}
+
+/// Checking that an entry belongs to a history takes about as long as to pass this many of its entries.
+const ENTRIES_FOR_A_HOLDER: u32 = 8;
 
 #[derive(Default)]
 pub(super) struct Histories {
     entries: Vec<Entry>,
-    extended: FxHashMap<(History, Formula), History>,
-    /// How many objects have this member, in all histories together.
-    pub holders: FxHashMap<(Text, Formula), u32>,
-    /// By key: the most that have any one value there.
-    pub most_holders: FxHashMap<Text, u32>,
-    /// What arrays begin with, in all histories together.
-    pub first_items: FxHashSet<Formula>,
+    extended: Memo<(History, Formula), History>,
+    holders: Vec<Holder>,
+    newest_holders: Memo<Feature, u32>,
+    /// By key: the most objects that have any one value there, in all histories together.
+    pub most_holders: Memo<Text, u32>,
 }
 
 impl Histories {
@@ -43,23 +57,48 @@ impl Histories {
         history.0.checked_sub(1).map(|index| self.entries[index as usize])
     }
 
-    fn entries(&self, history: History) -> impl Iterator<Item = Entry> {
-        std::iter::successors(self.last(history), |entry| self.last(entry.before))
+    fn length(&self, history: History) -> u32 {
+        self.last(history).map_or(0, |entry| entry.length)
     }
 
-    /// The members of each object in `history`, last first.
-    pub fn objects(&self, history: History) -> impl Iterator<Item = Span> {
-        self.entries(history).filter_map(|entry| entry.members)
+    /// How many values have `feature`, in all histories together.
+    pub fn count_holders(&self, feature: Feature) -> u32 {
+        self.newest_holders.get(&feature).map_or(0, |&index| self.holders[index as usize].count)
     }
 
-    /// The items of each array in `history` that has some.
-    pub fn arrays(&self, history: History) -> impl Iterator<Item = Span> {
-        self.entries(history).filter_map(|entry| entry.items)
+    fn add_holder(&mut self, feature: Feature, history: History) -> u32 {
+        let (earlier, count) = (self.newest_holders.get(&feature).copied(), self.count_holders(feature) + 1);
+        self.newest_holders.insert(feature, self.holders.len() as u32);
+        self.holders.push(Holder { history, count, earlier });
+        count
+    }
+
+    fn begins_with(&self, mut history: History, start: History) -> bool {
+        let length = self.length(start);
+        while let Some(entry) = self.last(history).filter(|entry| entry.length > length) {
+            history = if entry.length - entry.size >= length { entry.before_block } else { entry.before };
+        }
+        history == start
+    }
+
+    /// A search of `history` that meets at least the values which have `feature`.
+    pub fn search(&self, history: History, feature: Option<Feature>) -> Search {
+        let is_rare = |&feature: &Feature| self.count_holders(feature) <= self.length(history) / ENTRIES_FOR_A_HOLDER;
+        match feature.filter(is_rare) {
+            Some(feature) => Search::Holders(history, self.newest_holders.get(&feature).copied()),
+            None => Search::All(history),
+        }
     }
 
     pub fn bytes(&self) -> usize {
-        self.entries.len() * size_of::<Entry>() + (self.holders.len() + self.first_items.len()) * 16
+        self.entries.len() * (size_of::<Entry>() + 24) + self.holders.len() * (size_of::<Holder>() + 24)
     }
+}
+
+/// What is left to look at of a history.
+pub(super) enum Search {
+    All(History),
+    Holders(History, Option<u32>),
 }
 
 impl Solver<'_> {
@@ -68,30 +107,60 @@ impl Solver<'_> {
         if let Some(&known) = self.cache.histories.extended.get(&(history, value)) {
             return known;
         }
-        let (length, members, items) =
-            (self.length_of(history) + 1, self.members_of(value), self.items_of(value));
-        let mut entry =
-            Entry { block: value, size: 1, before_block: history, length, members, items, before: history };
+        let (length, members, items) = (self.length_of(history) + 1, self.members_of(value), self.items_of(value));
+        let mut entry = Entry { value, block: value, size: 1, before_block: history, length, before: history };
+        let mut blocks = List::from_slice(&[value]);
         while let Some(earlier) =
             self.cache.histories.last(entry.before_block).filter(|it| it.size == entry.size)
         {
-            let block = self.any_of(&[earlier.block, entry.block]);
-            entry = Entry { block, size: 2 * entry.size, before_block: earlier.before_block, ..entry };
+            blocks.insert(0, earlier.block);
+            entry = Entry { size: 2 * entry.size, before_block: earlier.before_block, ..entry };
+        }
+        if blocks.len() > 1 {
+            entry.block = self.any_of(&blocks);
         }
         let histories = &mut self.cache.histories;
-        for &member in &self.formulas.properties[members.unwrap_or_default()] {
-            let holders = histories.holders.entry(member).or_default();
-            *holders += 1;
-            let most = histories.most_holders.entry(member.0).or_default();
-            *most = (*most).max(*holders);
-        }
-        histories.first_items.extend(items.map(|items| self.formulas.lists[items][0]));
         histories.entries.push(entry);
-        *histories.extended.entry((history, value)).or_insert(History(histories.entries.len() as u32))
+        let longer = History(histories.entries.len() as u32);
+        for &(key, value) in &self.formulas.properties[members.unwrap_or_default()] {
+            let count = histories.add_holder(Feature::Member(key, value), longer);
+            histories.most_holders.insert(key, count.max(histories.most_holders.get(&key).copied().unwrap_or(0)));
+        }
+        if let Some(items) = items {
+            histories.add_holder(Feature::FirstItem(self.formulas.lists[items][0]), longer);
+        }
+        histories.add_holder(Feature::Value(value), longer);
+        *histories.extended.insert((history, value), longer)
+    }
+
+    /// The next value that `search` meets, last first, and the history that ends with it.
+    pub(super) fn next_value(&mut self, search: &mut Search) -> Option<(Formula, History)> {
+        let histories = &self.cache.histories;
+        while self.exprs.work.spend(1) {
+            let found = match search {
+                Search::All(history) => std::mem::replace(history, histories.last(*history)?.before),
+                Search::Holders(history, next) => {
+                    let holder = histories.holders[(*next)? as usize];
+                    *next = holder.earlier;
+                    if !histories.begins_with(*history, holder.history) {
+                        continue;
+                    }
+                    holder.history
+                }
+            };
+            return Some((histories.last(found)?.value, found));
+        }
+        None
+    }
+
+    /// Whether `value`, in the form that was remembered, is in `history`.
+    pub(super) fn has_come(&mut self, value: Formula, history: History) -> bool {
+        let mut search = self.cache.histories.search(history, Some(Feature::Value(value)));
+        std::iter::from_fn(|| self.next_value(&mut search)).any(|found| found.0 == value)
     }
 
     pub(super) fn length_of(&self, history: History) -> u32 {
-        self.cache.histories.last(history).map_or(0, |entry| entry.length)
+        self.cache.histories.length(history)
     }
 
     /// The union of `values`, with their strings in one list and their numbers in another.
@@ -120,7 +189,7 @@ impl Solver<'_> {
     }
 
     /// The values that satisfy `value` and are not in `history`.
-    pub(super) fn unused(&mut self, value: Formula, history: History) -> Formula {
+    pub fn unused(&mut self, value: Formula, history: History) -> Formula {
         let parts: List =
             [value].into_iter().chain(self.blocks(history).into_iter().map(|block| !block)).collect();
         self.formulas.and(&parts)

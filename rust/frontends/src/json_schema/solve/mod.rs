@@ -62,6 +62,7 @@ pub use self::ranges::{Form, NumberStyle, Range};
 pub use self::rivals::Rivals;
 pub use self::scalars::Language;
 use super::formula::{ByKind, Formula, Formulas, Kind};
+use super::texts::Text;
 use super::{KeyOrder, Options};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -91,7 +92,7 @@ pub struct SolverCache {
     kinds: Memo<Formula, ByKind>,
     languages: Memo<(Formula, Kind, NumberStyle), Language>,
     /// By a list, its kind, and whether only integers are written.
-    spellings: FxHashMap<(Formula, Kind, bool), Expr>,
+    spellings: Memo<(Formula, Kind, bool), Expr>,
     key_tables: Vec<Arc<KeyTable>>,
     key_table_of: FxHashMap<Formula, u32>,
     key_table_bytes: usize,
@@ -101,6 +102,8 @@ pub struct SolverCache {
     lengths: lengths::Lengths,
     key_sets: Pool<u64>,
     histories: history::Histories,
+    /// See [`Solver::used_up_values`].
+    used_up: Memo<(Rivals, Text, ObjectState), History>,
     counts: FxHashMap<(Formula, u32), u32>,
     /// The same for the rests of arrays.
     array_counts: FxHashMap<(Formula, u32), u32>,
@@ -135,7 +138,7 @@ impl SolverCache {
     }
 
     pub fn bytes(&self) -> usize {
-        let memos = self.kinds.len() + self.languages.len() + self.answers.len() + self.counts.len();
+        let memos = self.kinds.len() + self.languages.len() + self.answers.len() + self.counts.len() + self.used_up.len();
         memos * 48
             + self.lengths.bytes()
             + self.key_table_bytes
