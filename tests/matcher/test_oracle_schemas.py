@@ -38,6 +38,10 @@ SCHEMAS = [
     unique({"type": "number"}),
     unique({"type": "array", "items": {"type": "integer"}, "maxItems": 2}, minItems=2),
     unique({"enum": ["a", "ab", 1, 10, None]}),
+    unique({}),
+    unique({"type": "object", "additionalProperties": {"type": "string"}}),
+    unique({"type": "array", "items": {"type": "string"}, "minItems": 1, "maxItems": 2}),
+    unique({"type": "array", "items": unique({"type": "string"})}),
     {"type": "array", "items": {"type": "string", "minLength": 2, "maxLength": 3, "pattern": "a"}},
     {"type": "array", "contains": {"const": "a"}, "maxContains": 1, "maxItems": 3},
 ]

@@ -4,7 +4,7 @@ use maskwright_grammar::Expr;
 
 use super::{DOUBT, Goal, Part, Writer, json_text, terminal};
 use crate::json_schema::formula::{Formula, Kind, List};
-use crate::json_schema::solve::{History, Language, Move, Moves, ObjectState, Rivals};
+use crate::json_schema::solve::{History, Language, Moves};
 
 /// Unique items from a list of no more strings than this get an alternative each, and need no recall.
 const FEW_STRINGS: usize = 16;
@@ -15,62 +15,44 @@ const MOVES_TRIED: usize = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct OpenArray {
-    rest: Formula,
+    pub(super) rest: Formula,
     /// The items so far, if they must differ.
-    history: Option<History>,
-    /// If this is itself an item of a unique array, and has one item so far: the arrays that it must differ from.
-    rivals: Option<History>,
+    pub(super) history: Option<History>,
+    /// The arrays that the rest of this one must differ from: see [rivals](super::rivals).
+    pub(super) rivals: Option<History>,
     /// Whether this is a stand-in, whose history lacks the latest item.
-    is_doubtful: bool,
+    pub(super) is_doubtful: bool,
     /// Whether the rule must list every kind of next item, and not leave most to a detour.
-    lists_all: bool,
+    pub(super) lists_all: bool,
 }
 
 impl OpenArray {
-    fn new(rest: Formula) -> Self {
+    pub(super) fn new(rest: Formula) -> Self {
         Self { rest, history: None, rivals: None, is_doubtful: false, lists_all: false }
+    }
+
+    pub(super) fn among(rest: Formula, rivals: History) -> Self {
+        Self { rivals: Some(rivals), ..Self::new(rest) }
     }
 }
 
-/// Where an item starts that is told from the earlier ones as it is written, and not by ruling them all out at once.
-enum AmongRivals {
-    Object(ObjectState),
-    Array(Move),
-}
-
 impl Writer<'_> {
-    fn array_id(&mut self, array: OpenArray) -> u32 {
+    pub(super) fn array_id(&mut self, array: OpenArray) -> u32 {
         self.tables.arrays.number(array)
     }
 
     fn moves(&mut self, array: OpenArray) -> Moves {
         match array.history {
-            Some(history) if self.start_among_rivals(array).is_none() => {
-                self.solver.unique_moves(array.rest, history)
-            }
+            Some(history) if !self.is_of_rivals(array) => self.solver.unique_moves(array.rest, history),
             _ => self.solver.item_moves(array.rest),
         }
     }
 
-    fn start_among_rivals(&mut self, array: OpenArray) -> Option<AmongRivals> {
-        let history =
-            array.history.filter(|&history| history != History::default() && self.spelt().is_none())?;
-        let object = self.solver.start_of_plentiful_objects(array.rest, history).map(AmongRivals::Object);
-        object.or_else(|| self.solver.start_of_plentiful_arrays(array.rest, history).map(AmongRivals::Array))
-    }
-
-    /// The next item of `outer`, whose own first item is recalled to find its rivals; and then `more`.
-    fn open_rival_array(&mut self, outer: Formula, history: History, first: Move, more: Part) {
-        let can_be_empty = self.solver.can_add_empty_array(outer, history);
-        if can_be_empty {
-            self.add(&[Part::Symbol(self.punctuation.empty_array), more], false);
-        }
-        let rest = OpenArray { rivals: Some(history), is_doubtful: true, ..OpenArray::new(first.rest) };
-        let (open, rest) = (self.punctuation.first_item, Goal::MoreItems(self.array_id(rest)));
-        self.add(
-            &[Part::Symbol(open), Part::Rule(Goal::Value(first.value)), Part::Recall(rest), more],
-            can_be_empty,
-        );
+    /// Whether the next item is told from the earlier ones [as it is written](super::rivals).
+    fn is_of_rivals(&mut self, array: OpenArray) -> bool {
+        let Some((history, item)) = array.history.zip(self.solver.every_item(array.rest)) else { return false };
+        let more = self.solver.largest_minimum(array.rest);
+        self.has_plenty_of_containers(item, history, more)
     }
 
     pub(super) fn open_array(&mut self, array: Formula, is_detour: bool) {
@@ -89,6 +71,9 @@ impl Writer<'_> {
 
     pub(super) fn items(&mut self, id: u32) {
         let array = self.tables.arrays[id];
+        if let Some(rivals) = array.rivals {
+            return self.rival_items(array.rest, rivals);
+        }
         if array.history.is_none()
             && !array.lists_all
             && let Some(step) = self.solver.move_by_a_wanted_item(array.rest, MOVES_TRIED)
@@ -116,12 +101,9 @@ impl Writer<'_> {
             let Some(strings) = self.few_strings(step.value) else {
                 let more =
                     Part::Recall(Goal::MoreItems(self.array_id(OpenArray { is_doubtful: true, ..after })));
-                match self.start_among_rivals(array) {
-                    Some(AmongRivals::Object(start)) => self.open_rival(start, Rivals::all_of(history), more),
-                    Some(AmongRivals::Array(first)) => {
-                        self.open_rival_array(array.rest, history, first, more)
-                    }
-                    None => self.add(&[Part::Rule(Goal::Value(step.value)), more], is_detour),
+                let rivals = if self.is_of_rivals(array) { history } else { History::default() };
+                if let Some(value) = self.unused_value(step.value, rivals) {
+                    self.add(&[value, more], is_detour);
                 }
                 continue;
             };
@@ -152,16 +134,12 @@ impl Writer<'_> {
 
     pub(super) fn more_items(&mut self, id: u32) {
         let array = self.tables.arrays[id];
+        if let Some(rivals) = array.rivals {
+            return self.more_rival_items(array, rivals);
+        }
         let can_close = self.solver.formulas.holds_when_empty(array.rest);
         let (close, comma) =
             (Part::Symbol(self.punctuation.close_array), Part::Symbol(self.punctuation.next_item));
-        if array.rivals.is_some() {
-            if can_close {
-                self.add(&[DOUBT, close], false);
-            }
-            let items = Part::Rule(Goal::Items(self.array_id(OpenArray::new(array.rest))));
-            return self.add(&[comma, DOUBT, items], can_close);
-        }
         if can_close {
             self.add(&[close], false);
         }
@@ -224,26 +202,37 @@ impl Writer<'_> {
         let OpenArray { rest, history: Some(history), rivals: None, .. } = self.tables.arrays[id] else {
             return false;
         };
-        if self.style.spelt.is_some() || self.style.is_python() || ahead.contains(&b'\\') {
+        let Some(item) = self.solver.every_item(rest) else { return false };
+        if self.style.spelt.is_some() || self.style.is_python() {
             return false;
         }
-        let mut has_plenty = |kind| self.solver.has_plenty(rest, kind, history, ahead.len() as u32);
-        let marks = || ahead.iter().filter(|byte| !byte.is_ascii_whitespace());
-        let only_opens = |opening: &[u8]| marks().eq(opening.iter().take(marks().count()));
-        if has_plenty(Kind::String) {
-            let item = json_text::last_value(text);
-            let is_like_item = |rest: &[u8]| rest.len() > 1 && rest.iter().zip(item.bytes()).all(|(&a, b)| a == b);
-            return !item.contains('\\') && !(0..ahead.len()).any(|start| is_like_item(&ahead[start..]));
-        }
-        only_opens(b",[") && has_plenty(Kind::Array)
-            || only_opens(b",{\"") && ahead.trim_ascii_end() == ahead && has_plenty(Kind::Object)
+        let more = self.solver.largest_minimum(rest).saturating_add(ahead.len() as u32);
+        let next = ahead.trim_ascii_start().strip_prefix(b",").map(<[u8]>::trim_ascii_start);
+        let kind = match next {
+            None => return true,
+            Some([]) => return self.solver.has_plenty(item, history, more),
+            Some(b"[") => Kind::Array,
+            Some([b'{', rest @ ..]) if matches!(rest.trim_ascii_start(), b"" | b"\"") => Kind::Object,
+            Some([b'"', ..]) if !ahead.contains(&b'\\') && self.solver.only_kind(item, Kind::String).is_some() => {
+                let last = json_text::last_value(text);
+                let is_like_last = |rest: &[u8]| rest.len() > 1 && rest.iter().zip(last.bytes()).all(|(&a, b)| a == b);
+                if last.contains('\\') || (0..ahead.len()).any(|start| is_like_last(&ahead[start..])) {
+                    return false;
+                }
+                Kind::String
+            }
+            _ => return false,
+        };
+        let part = self.solver.kinds(item)[kind as usize];
+        let values = self.solver.formulas.of_kind(kind, part, Formula::FALSE);
+        self.solver.has_plenty(values, history, more)
     }
 
     pub(super) fn recall_item(&mut self, id: u32, item: Formula) -> u32 {
         let array = self.tables.arrays[id];
         if let Some(rivals) = array.rivals {
-            let rest = self.solver.differing_rest(array.rest, item, rivals);
-            return self.array_id(OpenArray::new(rest));
+            let after = self.recall_rival_item(array.rest, rivals, item);
+            return self.array_id(after);
         }
         let history = array.history.map(|history| self.solver.remember(history, item));
         self.array_id(OpenArray { history, is_doubtful: false, ..array })

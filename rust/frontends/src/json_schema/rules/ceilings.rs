@@ -14,6 +14,7 @@ impl Writer<'_> {
         let id = match goal {
             _ if self.style.spelt.is_some() => return None,
             Goal::Value(value) => return self.solver.value_length(value),
+            Goal::Unused(_) => return None,
             Goal::Items(id) => return self.rough_items_length(id, false),
             Goal::MoreItems(id) => return self.rough_items_length(id, true),
             Goal::Keys(id) | Goal::AllKeys(id) | Goal::Member(id, _) | Goal::MoreMembers(id) => id,

@@ -13,6 +13,7 @@ mod objects;
 mod punctuation;
 mod python;
 mod reading;
+mod rival_objects;
 mod rivals;
 mod spelling;
 mod spelt;
@@ -29,7 +30,7 @@ pub use self::spelling::{Spelling, Values};
 use self::style::Spelt;
 pub use self::style::Style;
 use super::formula::{Formula, Formulas, Kind};
-use super::solve::{Key, Solver, SolverCache};
+use super::solve::{History, Key, Solver, SolverCache};
 use crate::Error;
 
 /// Where in a spelling a rule is. It takes two bits of the rule's parameter, which its [`Goal`] leaves free.
@@ -65,6 +66,8 @@ impl Place {
 #[derive(Clone, Copy)]
 pub enum Goal {
     Value(Formula),
+    /// A value that must differ from some others.
+    Unused(u32),
     /// The rest of an object, from after a key's opening quote.
     Keys(u32),
     /// The same, with an alternative for each key.
@@ -83,6 +86,7 @@ impl From<Goal> for u64 {
     fn from(goal: Goal) -> Self {
         let (tag, state, key) = match goal {
             Goal::Value(value) => (0, value.bits(), 0),
+            Goal::Unused(state) => (0, state, 1),
             Goal::Keys(state) => (1, state, 0),
             Goal::Member(state, Key::Named(index)) => (2, state, index),
             Goal::Member(state, Key::OfClass(index)) => (3, state, index),
@@ -99,6 +103,7 @@ impl From<u64> for Goal {
     fn from(parameter: u64) -> Self {
         let (state, key) = ((parameter >> 32) as u32, parameter as u32 >> 3);
         match parameter & 7 {
+            0 if key == 1 => Self::Unused(state),
             0 => Self::Value(Formula::from_bits(state)),
             1 => Self::Keys(state),
             2 => Self::Member(state, Key::Named(key)),
@@ -115,6 +120,7 @@ impl From<u64> for Goal {
 struct Tables {
     objects: Numbered<OpenObject>,
     arrays: Numbered<OpenArray>,
+    unused: Numbered<(Formula, History)>,
     /// JSON's, by the index of the key's text; `NOTHING` where it is not made yet.
     key_terminals: Vec<Expr>,
     /// See [`Writer::unpadded`].
@@ -189,6 +195,7 @@ impl RuleSource for SchemaRules {
         let mut writer = self.writer(place, out.exprs, &mut lines);
         match goal {
             Goal::Value(value) => writer.value(value),
+            Goal::Unused(state) => writer.unused(state),
             Goal::Keys(state) if writer.has_rivals(state) => writer.rival_keys(state),
             Goal::Member(state, key) if writer.has_rivals(state) => writer.rival_member(state, key),
             Goal::MoreMembers(state) if writer.has_rivals(state) => writer.more_rival_members(state),
@@ -276,7 +283,7 @@ impl RuleSource for SchemaRules {
     fn bytes(&self) -> usize {
         self.formulas.bytes()
             + self.cache.bytes()
-            + (self.tables.objects.count() + self.tables.arrays.count()) * 72
+            + (self.tables.objects.count() + self.tables.arrays.count() + self.tables.unused.count()) * 72
     }
 }
 

@@ -138,7 +138,7 @@ impl Solver<'_> {
     }
 
     /// The most members or items that a size in `formula` can ask for.
-    pub(super) fn largest_minimum(&mut self, formula: Formula) -> u32 {
+    pub fn largest_minimum(&mut self, formula: Formula) -> u32 {
         let atoms = self.atoms(formula, mentions::SIZE);
         atoms
             .into_iter()

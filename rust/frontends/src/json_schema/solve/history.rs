@@ -2,9 +2,9 @@
 
 use maskwright_grammar::Memo;
 
-use super::Solver;
+use super::selection::Feature;
+use super::{Solver, SolverCache};
 use crate::json_schema::formula::{Formula, Kind, List, Node};
-use crate::json_schema::texts::Text;
 
 /// A list of values, as the index of its last entry plus one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -22,34 +22,10 @@ struct Entry {
     before: History,
 }
 
-/// What an earlier array or object can be found by.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Feature {
-    Value(Formula),
-    Member(Text, Formula),
-    FirstItem(Formula),
-}
-
-/// A link in the list of the histories whose last value has some feature, newest first.
-#[derive(Clone, Copy)]
-struct Holder {
-    history: History,
-    /// How many there are from this one on.
-    count: u32,
-    earlier: Option<u32>,
-}
-
-/// Checking that an entry belongs to a history takes about as long as to pass this many of its entries.
-const ENTRIES_FOR_A_HOLDER: u32 = 8;
-
 #[derive(Default)]
 pub(super) struct Histories {
     entries: Vec<Entry>,
     extended: Memo<(History, Formula), History>,
-    holders: Vec<Holder>,
-    newest_holders: Memo<Feature, u32>,
-    /// By key: the most objects that have any one value there, in all histories together.
-    pub most_holders: Memo<Text, u32>,
 }
 
 impl Histories {
@@ -61,19 +37,12 @@ impl Histories {
         self.last(history).map_or(0, |entry| entry.length)
     }
 
-    /// How many values have `feature`, in all histories together.
-    pub fn count_holders(&self, feature: Feature) -> u32 {
-        self.newest_holders.get(&feature).map_or(0, |&index| self.holders[index as usize].count)
+    /// The last value, and the history before it.
+    pub fn split_last(&self, history: History) -> Option<(Formula, History)> {
+        self.last(history).map(|entry| (entry.value, entry.before))
     }
 
-    fn add_holder(&mut self, feature: Feature, history: History) -> u32 {
-        let (earlier, count) = (self.newest_holders.get(&feature).copied(), self.count_holders(feature) + 1);
-        self.newest_holders.insert(feature, self.holders.len() as u32);
-        self.holders.push(Holder { history, count, earlier });
-        count
-    }
-
-    fn begins_with(&self, mut history: History, start: History) -> bool {
+    pub fn begins_with(&self, mut history: History, start: History) -> bool {
         let length = self.length(start);
         while let Some(entry) = self.last(history).filter(|entry| entry.length > length) {
             history = if entry.length - entry.size >= length { entry.before_block } else { entry.before };
@@ -81,24 +50,9 @@ impl Histories {
         history == start
     }
 
-    /// A search of `history` that meets at least the values which have `feature`.
-    pub fn search(&self, history: History, feature: Option<Feature>) -> Search {
-        let is_rare = |&feature: &Feature| self.count_holders(feature) <= self.length(history) / ENTRIES_FOR_A_HOLDER;
-        match feature.filter(is_rare) {
-            Some(feature) => Search::Holders(history, self.newest_holders.get(&feature).copied()),
-            None => Search::All(history),
-        }
-    }
-
     pub fn bytes(&self) -> usize {
-        self.entries.len() * (size_of::<Entry>() + 24) + self.holders.len() * (size_of::<Holder>() + 24)
+        self.entries.len() * (size_of::<Entry>() + 24)
     }
-}
-
-/// What is left to look at of a history.
-pub(super) enum Search {
-    All(History),
-    Holders(History, Option<u32>),
 }
 
 impl Solver<'_> {
@@ -108,6 +62,7 @@ impl Solver<'_> {
             return known;
         }
         let (length, members, items) = (self.length_of(history) + 1, self.members_of(value), self.items_of(value));
+        let is_container = self.kinds(value)[Kind::Array as usize..] != [Formula::FALSE; 2];
         let mut entry = Entry { value, block: value, size: 1, before_block: history, length, before: history };
         let mut blocks = List::from_slice(&[value]);
         while let Some(earlier) =
@@ -119,44 +74,19 @@ impl Solver<'_> {
         if blocks.len() > 1 {
             entry.block = self.any_of(&blocks);
         }
-        let histories = &mut self.cache.histories;
+        let SolverCache { histories, index, .. } = &mut *self.cache;
         histories.entries.push(entry);
         let longer = History(histories.entries.len() as u32);
         for &(key, value) in &self.formulas.properties[members.unwrap_or_default()] {
-            let count = histories.add_holder(Feature::Member(key, value), longer);
-            histories.most_holders.insert(key, count.max(histories.most_holders.get(&key).copied().unwrap_or(0)));
+            index.add(Feature::Member(key, value), longer);
         }
         if let Some(items) = items {
-            histories.add_holder(Feature::FirstItem(self.formulas.lists[items][0]), longer);
+            index.add(Feature::FirstItem(self.formulas.lists[items][0]), longer);
         }
-        histories.add_holder(Feature::Value(value), longer);
+        if is_container {
+            index.add(Feature::Value(value), longer);
+        }
         *histories.extended.insert((history, value), longer)
-    }
-
-    /// The next value that `search` meets, last first, and the history that ends with it.
-    pub(super) fn next_value(&mut self, search: &mut Search) -> Option<(Formula, History)> {
-        let histories = &self.cache.histories;
-        while self.exprs.work.spend(1) {
-            let found = match search {
-                Search::All(history) => std::mem::replace(history, histories.last(*history)?.before),
-                Search::Holders(history, next) => {
-                    let holder = histories.holders[(*next)? as usize];
-                    *next = holder.earlier;
-                    if !histories.begins_with(*history, holder.history) {
-                        continue;
-                    }
-                    holder.history
-                }
-            };
-            return Some((histories.last(found)?.value, found));
-        }
-        None
-    }
-
-    /// Whether `value`, in the form that was remembered, is in `history`.
-    pub(super) fn has_come(&mut self, value: Formula, history: History) -> bool {
-        let mut search = self.cache.histories.search(history, Some(Feature::Value(value)));
-        std::iter::from_fn(|| self.next_value(&mut search)).any(|found| found.0 == value)
     }
 
     pub(super) fn length_of(&self, history: History) -> u32 {

@@ -25,7 +25,7 @@
 //! 6. `}` may come once no required key is missing and the rest holds for an empty remainder.
 //!
 //! `arrays` does for items what `objects` does for members. `history` has the keys and unique items that were
-//! written, and `counting` tells whether enough different values are left.
+//! written, `selection` and `rivals` find those that a container could come to equal, and `counting` tells whether enough different values are left.
 
 mod arrays;
 mod classes;
@@ -45,6 +45,7 @@ mod ranges;
 mod rewrite;
 mod rivals;
 mod scalars;
+mod selection;
 mod strings;
 
 use std::sync::Arc;
@@ -62,7 +63,6 @@ pub use self::ranges::{Form, NumberStyle, Range};
 pub use self::rivals::Rivals;
 pub use self::scalars::Language;
 use super::formula::{ByKind, Formula, Formulas, Kind};
-use super::texts::Text;
 use super::{KeyOrder, Options};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -102,11 +102,11 @@ pub struct SolverCache {
     lengths: lengths::Lengths,
     key_sets: Pool<u64>,
     histories: history::Histories,
-    /// See [`Solver::used_up_values`].
-    used_up: Memo<(Rivals, Text, ObjectState), History>,
+    index: selection::Index,
     counts: FxHashMap<(Formula, u32), u32>,
-    /// The same for the rests of arrays.
+    /// The same for the rests of arrays, and of objects.
     array_counts: FxHashMap<(Formula, u32), u32>,
+    object_counts: FxHashMap<(ObjectState, u32), u32>,
     being_counted: FxHashSet<Formula>,
     answers: FxHashMap<Question, Answer>,
     /// The questions that were answered "no" on the assumption that an open one is.
@@ -138,12 +138,12 @@ impl SolverCache {
     }
 
     pub fn bytes(&self) -> usize {
-        let memos = self.kinds.len() + self.languages.len() + self.answers.len() + self.counts.len() + self.used_up.len();
+        let memos = self.kinds.len() + self.languages.len() + self.answers.len() + self.counts.len();
         memos * 48
             + self.lengths.bytes()
             + self.key_table_bytes
             + self.key_sets.bytes()
-            + self.histories.bytes()
+            + self.histories.bytes() + self.index.bytes()
     }
 }
 

@@ -3,9 +3,8 @@
 use maskwright_grammar::Span;
 use smallvec::SmallVec;
 
-use super::history::{Feature, Search};
+use super::selection::{Feature, Search, Selection};
 use super::key_table::KeyTable;
-use super::moves::Move;
 use super::{History, ObjectState, Solver};
 use crate::json_schema::formula::{Formula, Kind, List, Node};
 use crate::json_schema::texts::Text;
@@ -27,47 +26,41 @@ impl Rivals {
 }
 
 impl Solver<'_> {
-    /// Whether all items of `array` are of `kind`, and have too many values to run out even after `more` besides
-    /// those of `history`.
-    pub fn has_plenty(&mut self, array: Formula, kind: Kind, history: History, more: u32) -> bool {
-        self.items_of_one_kind(array, kind).is_some_and(|(item, _)| {
-            let needed = self.items_needed(array, history).saturating_add(more);
-            self.count(item, cap_above(needed)) > needed.saturating_add(1)
+    /// Whether `value` has too many values to run out, even after `more` besides those of `history`.
+    pub fn has_plenty(&mut self, value: Formula, history: History, more: u32) -> bool {
+        let needed = self.length_of(history).saturating_add(more);
+        self.count(value, cap_above(needed)) > needed.saturating_add(1)
+    }
+
+    /// The same for the objects from `start`.
+    pub fn has_plenty_of_objects(&mut self, start: ObjectState, history: History, more: u32) -> bool {
+        let needed = self.length_of(history).saturating_add(more);
+        self.count_completions(start, cap_above(needed)) > needed.saturating_add(1)
+    }
+
+    /// The same for the arrays that satisfy `rest`.
+    pub fn has_plenty_of_arrays(&mut self, rest: Formula, history: History, more: u32) -> bool {
+        let needed = self.length_of(history).saturating_add(more);
+        let key = (rest, cap_above(needed));
+        let count = self.cache.array_counts.get(&key).copied().unwrap_or_else(|| {
+            let count = self.count_arrays(rest, false, key.1);
+            *self.cache.array_counts.entry(key).or_insert(count)
+        });
+        count > needed.saturating_add(1)
+    }
+
+    fn count_completions(&mut self, state: ObjectState, cap: u32) -> u32 {
+        // The undeclared keys so far are too few to matter.
+        let key = (ObjectState { history: History::default(), ..state }, cap);
+        self.cache.object_counts.get(&key).copied().unwrap_or_else(|| {
+            let count = self.count_objects(&self.key_table(state.key_table), key.0, cap);
+            *self.cache.object_counts.entry(key).or_insert(count)
         })
     }
 
-    fn items_needed(&mut self, array: Formula, history: History) -> u32 {
-        self.length_of(history).saturating_add(self.largest_minimum(array))
-    }
-
-    /// Where each item of `array` starts, if all are objects of one plain layout, and there are too many such
-    /// objects for the array to run out.
-    pub fn start_of_plentiful_objects(&mut self, array: Formula, history: History) -> Option<ObjectState> {
-        let (_, object) = self.items_of_one_kind(array, Kind::Object)?;
-        let [start] = self.object_starts(object)[..] else { return None };
-        (start.rest == Formula::TRUE && self.has_plenty(array, Kind::Object, history, 0)).then_some(start)
-    }
-
-    /// The move by the first item of each item of `array`, if all are arrays of one layout, and have too many ways to
-    /// go on from there to run out.
-    pub fn start_of_plentiful_arrays(&mut self, array: Formula, history: History) -> Option<Move> {
-        let (_, inner) = self.items_of_one_kind(array, Kind::Array)?;
-        let [(start, false)] = self.array_starts(inner)[..] else { return None };
-        let [first] = self.item_moves(start)[..] else { return None };
-        let needed = self.items_needed(array, history);
-        let key = (first.rest, cap_above(needed));
-        let count = self.cache.array_counts.get(&key).copied().unwrap_or_else(|| {
-            let count = self.count_arrays(key.0, false, key.1);
-            *self.cache.array_counts.entry(key).or_insert(count)
-        });
-        (count > needed.saturating_add(1)).then_some(first)
-    }
-
-    /// The one formula of all items of `array`, and its part for `kind`, if they can have no other.
-    fn items_of_one_kind(&mut self, array: Formula, kind: Kind) -> Option<(Formula, Formula)> {
-        let parts = self.formulas.conjuncts(array);
-        let (item, _) = self.as_plain_list(&parts)?;
-        Some((item, self.only_kind(item, kind)?))
+    /// The one formula of all items of `array`, if it asks nothing else of them.
+    pub fn every_item(&mut self, array: Formula) -> Option<Formula> {
+        Some(self.as_plain_list(&self.formulas.conjuncts(array))?.0)
     }
 
     /// The part of `value` for `kind`, if no other kind of value can satisfy it.
@@ -77,35 +70,48 @@ impl Solver<'_> {
         Kind::ALL.into_iter().all(is_ruled_out).then_some(parts[kind as usize])
     }
 
-    /// Whether the empty array satisfies the items of `array`, and is not in `history`.
-    pub fn can_add_empty_array(&mut self, array: Formula, history: History) -> bool {
-        self.items_of_one_kind(array, Kind::Array).is_some_and(|(_, inner)| {
-            let empty = self.formulas.array_of(&[]);
-            let empty = self.formulas.of_kind(Kind::Array, empty, Formula::FALSE);
-            self.formulas.holds_when_empty(inner) && !self.has_come(empty, history)
+    pub fn has_empty_array(&mut self, history: History) -> bool {
+        let empty = self.array_value(&[]);
+        self.has_come(empty, history)
+    }
+
+    fn array_value(&mut self, items: &[Formula]) -> Formula {
+        let array = self.formulas.array_of(items);
+        self.formulas.of_kind(Kind::Array, array, Formula::FALSE)
+    }
+
+    /// What follows `first` in the arrays of `history` that begin with it.
+    pub fn tails_after(&mut self, first: Formula, history: History) -> History {
+        self.select(history, Selection::TailsAfter(first), Some(Feature::FirstItem(first)), |solver, array, _| {
+            let items = solver.items_of(array).filter(|&items| solver.formulas.lists[items][0] == first)?;
+            Some(solver.array_value(&List::from_slice(&solver.formulas.lists[items][1..])))
         })
     }
 
-    /// `rest`, less what would make an array that begins with `first` equal to one of `history`.
-    pub fn differing_rest(&mut self, rest: Formula, first: Formula, history: History) -> Formula {
-        let mut search = self.cache.histories.search(history, Some(Feature::FirstItem(first)));
-        let mut parts = List::new();
-        while let Some((rival, _)) = self.next_value(&mut search) {
-            if let Some(items) = self.items_of(rival).filter(|&items| self.formulas.lists[items][0] == first) {
-                let tail = List::from_slice(&self.formulas.lists[items][1..]);
-                parts.push(!self.formulas.array_of(&tail));
-            }
-        }
-        parts.push(rest);
+    /// The items of the arrays of `history` that have just one.
+    pub fn only_items(&mut self, history: History) -> History {
+        self.select(history, Selection::OnlyItems, None, |solver, array, _| {
+            let items = solver.items_of(array).filter(|items| items.len() == 1)?;
+            Some(solver.formulas.lists[items][0])
+        })
+    }
+
+    /// `rest`, less the arrays of `history`.
+    pub fn differing_rest(&mut self, rest: Formula, history: History) -> Formula {
+        let blocks = self.blocks(history).into_iter();
+        let parts: List = blocks.map(|block| !self.kinds(block)[Kind::Array as usize]).chain([rest]).collect();
         self.formulas.and(&parts)
     }
 
     /// Those of `rivals` that also have this member, if there are any.
     pub fn rivals_after(&mut self, rivals: Rivals, key: Text, value: Formula) -> Option<Rivals> {
         let written = self.written_with(rivals, (key, value));
-        let (_, history) = self.next_rival(&mut self.search_for(&written, rivals.history), &written)?;
+        let span = self.formulas.properties.intern(&written);
+        let history = self.find_last(rivals.history, Selection::LastRival(span), self.rarest(&written), |solver, object| {
+            solver.members_of(object).is_some_and(|members| solver.has_members(members, &written))
+        });
         // Later values are no rivals, and without them more objects share their rules.
-        Some(Rivals { history, written: self.formulas.properties.intern(&written) })
+        (history != History::default()).then_some(Rivals { history, written: span })
     }
 
     /// Whether the object would repeat an item if it closed now.
@@ -118,67 +124,67 @@ impl Solver<'_> {
     }
 
     /// The values of `key` with which every object that can be completed from `after` is a rival.
-    ///
-    /// Each rival adds at most one to those before it. So where all items have the same first member, an item still
-    /// costs no more than the one before.
     pub fn used_up_values(&mut self, rivals: Rivals, key_table: &KeyTable, key: Text, after: ObjectState) -> History {
-        let most = self.cache.histories.most_holders.get(&key).copied().unwrap_or(0);
-        let completions = self.count_objects(key_table, after, cap_above(most));
+        let most = self.cache.index.most_holders(key);
+        let completions = self.count_completions(after, cap_above(most));
         if completions > most {
             return History::default();
         }
-        let written = Members::from_slice(&self.formulas.properties[rivals.written]);
-        let question = |history| (Rivals { history, ..rivals }, key, after);
-        let mut search = self.search_for(&written, rivals.history);
-        let (mut used_up, mut newer) = (History::default(), Vec::new());
-        while let Some((members, history)) = self.next_rival(&mut search, &written) {
-            if let Some(&known) = self.cache.used_up.get(&question(history)) {
-                used_up = known;
-                break;
+        let feature = self.rarest(&self.formulas.properties[rivals.written]);
+        let selection = Selection::UsedUp { written: rivals.written, key, after };
+        self.select(rivals.history, selection, feature, |solver, object, history| {
+            let members = solver.members_of(object)?;
+            let own = *solver.formulas.properties[members].iter().find(|member| member.0 == key)?;
+            let written = solver.written_with(rivals, own);
+            let mut search = solver.search_for(history, solver.rarest(&written));
+            // The value is used up by the last of as many rivals as there are completions.
+            let mut count = u32::from(solver.is_completion(members, &written, key_table, after));
+            while count > 0
+                && count < completions
+                && let Some((earlier, _)) = solver.next_rival(&mut search, &written)
+            {
+                count += u32::from(earlier != members && solver.is_completion(earlier, &written, key_table, after));
             }
-            newer.push((members, history));
-        }
-        // In the declared order, a key that has been passed over can no longer come.
-        let can_come = |member: &(Text, Formula)| {
-            member.0 == key
-                || written.contains(member)
-                || key_table.index.get(&member.0).is_none_or(|&index| index >= after.next)
-        };
-        for (members, history) in newer.into_iter().rev() {
-            let members = &self.formulas.properties[members];
-            if let Some(&own) = members.iter().find(|member| member.0 == key).filter(|_| members.iter().all(can_come)) {
-                let alike = self.written_with(rivals, own);
-                let (mut search, mut count) = (self.search_for(&alike, history), 0);
-                while count < completions
-                    && let Some((members, _)) = self.next_rival(&mut search, &alike)
-                {
-                    count += u32::from(self.formulas.properties[members].iter().all(can_come));
-                }
-                if count == completions {
-                    used_up = self.remember(used_up, own.1);
-                }
-            }
-            self.cache.used_up.insert(question(history), used_up);
-        }
-        used_up
+            (count == completions).then_some(own.1)
+        })
+    }
+
+    /// Whether an object with the members `written`, in the state `after`, can come to have just `members`.
+    fn is_completion(&mut self, members: Span, written: &[(Text, Formula)], key_table: &KeyTable, after: ObjectState) -> bool {
+        let members = Members::from_slice(&self.formulas.properties[members]);
+        let mut missing = after.missing;
+        written.iter().all(|member| members.contains(member))
+            && members.iter().filter(|member| !written.contains(member)).all(|&(key, value)| {
+                // With undeclared keys to come there would be too many completions to get here.
+                key_table.index.get(&key).is_some_and(|&index| {
+                    let named = key_table.named[index as usize];
+                    missing -= u32::from(named.is_required && index >= after.next);
+                    let both = self.formulas.and(&[value, named.value]);
+                    // In the declared order, a key that has been passed over can no longer come.
+                    index >= after.next && self.is_satisfiable(both)
+                })
+            })
+            && missing == 0
     }
 
     fn written_with(&self, rivals: Rivals, member: (Text, Formula)) -> Members {
         self.formulas.properties[rivals.written].iter().copied().chain([member]).collect()
     }
 
-    /// A search by the rarest of `members`.
-    fn search_for(&self, members: &[(Text, Formula)], history: History) -> Search {
-        let histories = &self.cache.histories;
+    fn rarest(&self, members: &[(Text, Formula)]) -> Option<Feature> {
         let features = members.iter().map(|&(key, value)| Feature::Member(key, value));
-        histories.search(history, features.min_by_key(|&feature| histories.count_holders(feature)))
+        features.min_by_key(|&feature| self.cache.index.count_holders(feature))
+    }
+
+    fn has_members(&self, members: Span, written: &[(Text, Formula)]) -> bool {
+        written.iter().all(|member| self.formulas.properties[members].contains(member))
     }
 
     /// The members of the next object that has all those `written`, and the history that ends with it.
     fn next_rival(&mut self, search: &mut Search, written: &[(Text, Formula)]) -> Option<(Span, History)> {
         while let Some((value, history)) = self.next_value(search) {
             if let Some(members) = self.members_of(value)
-                && written.iter().all(|member| self.formulas.properties[members].contains(member))
+                && self.has_members(members, written)
             {
                 return Some((members, history));
             }
