@@ -30,7 +30,9 @@ def record(required, **members):
         [{key: value} for value in values] + [{}] * (key not in required)
         for key, (_, values) in members.items()
     ]
-    merged = [{key: value for part in parts for key, value in part.items()} for parts in itertools.product(*options)]
+    merged = [
+        {key: value for part in parts for key, value in part.items()} for parts in itertools.product(*options)
+    ]
     return schema, merged
 
 
@@ -94,7 +96,10 @@ def test_just_the_unused_values_can_follow(name, seed):
     [
         ({"type": "array", "items": {"type": "integer"}, "maxItems": 2}, lambda number: [7, number]),
         ({"type": "array"}, lambda number: [7, [7, number], 7]),
-        ({"properties": {"kind": {}, "id": {}}, "additionalProperties": False}, lambda n: {"kind": 7, "id": n}),
+        (
+            {"properties": {"kind": {}, "id": {}}, "additionalProperties": False},
+            lambda n: {"kind": 7, "id": n},
+        ),
         (record("a", a=record("b", b=({"type": "integer"}, [])))[0], lambda number: {"a": {"b": number}}),
         ({}, lambda number: {"id": number}),
     ],

@@ -99,16 +99,16 @@ pub trait RuleSource: Send {
         parameter
     }
 
-    /// Whether the stand-in `parameter` is sure to take the bytes `ahead` just if the rule recalled after `text` does.
-    /// A token that is only tried then leaves no new rules behind.
-    fn is_exact_for(
+    /// A rule that exists anyway, and that takes the bytes `ahead` just if the one recalled after `text` does. Mostly
+    /// that is the stand-in. A token that is only tried then leaves no new rules behind.
+    fn substitute(
         &mut self,
         _parameter: u64,
         _text: &mut dyn Iterator<Item = u8>,
         _ahead: &[u8],
         _exprs: &mut Exprs,
-    ) -> bool {
-        false
+    ) -> Option<u64> {
+        None
     }
 
     /// Whether a recalled rule may spell the text before it again, and so be longer than its stand-in by any amount.
@@ -384,11 +384,16 @@ impl Form {
         self.rules.demand(Demand { source, parameter })
     }
 
-    /// See [`RuleSource::is_exact_for`].
-    pub fn is_exact_for(&mut self, stand_in: Rule, text: &mut dyn Iterator<Item = u8>, ahead: &[u8]) -> bool {
-        self.rules.entries[stand_in.index()].demand.is_some_and(|Demand { source, parameter }| {
-            self.sources[source as usize].is_exact_for(parameter, text, ahead, &mut self.exprs)
-        })
+    /// See [`RuleSource::substitute`].
+    pub fn substitute(
+        &mut self,
+        rule: Rule,
+        text: &mut dyn Iterator<Item = u8>,
+        ahead: &[u8],
+    ) -> Option<Rule> {
+        let Demand { source, parameter } = self.rules.entries[rule.index()].demand?;
+        let parameter = self.sources[source as usize].substitute(parameter, text, ahead, &mut self.exprs)?;
+        Some(self.rules.demand(Demand { source, parameter }))
     }
 
     /// Roughly the memory held.

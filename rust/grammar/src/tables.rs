@@ -227,12 +227,17 @@ mod tests {
         for key in 0..200_000u64 {
             memo.insert(key, key);
             memo.insert(key / 2, 0);
-            assert_eq!(memo.get(&(key * 3 / 4)).copied(), Some(if key * 3 / 4 > key / 2 { key * 3 / 4 } else { 0 }));
+            assert_eq!(
+                memo.get(&(key * 3 / 4)).copied(),
+                Some(if key * 3 / 4 > key / 2 { key * 3 / 4 } else { 0 })
+            );
             assert_eq!(memo.len(), key as usize + 1);
             while_moving += usize::from(memo.0.old.is_some());
         }
         assert!(while_moving > 1000);
-        assert!((0..200_000).all(|key| memo.get_or_insert_with(key, || 1) == if key < 100_000 { 0 } else { key }));
+        assert!(
+            (0..200_000).all(|key| memo.get_or_insert_with(key, || 1) == if key < 100_000 { 0 } else { key })
+        );
         assert_eq!(memo.get(&200_000), None);
     }
 }

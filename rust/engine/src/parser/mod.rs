@@ -186,19 +186,23 @@ impl Parser {
         set
     }
 
-    /// `set`, with each stand-in replaced by the rule that `text` calls for.
+    /// `set`, with each stand-in replaced by the rule that `text` calls for. If no more than the bytes `ahead` will be
+    /// read, the result need only be right about those.
     #[inline]
-    fn with_recalls<'a, I>(&mut self, set: SetId, text: impl Fn() -> I) -> SetId
-    where
-        I: Iterator<Item = u8> + 'a,
-    {
+    fn with_recalls(&mut self, set: SetId, text: &(impl Text + ?Sized), ahead: Option<&[u8]>) -> SetId {
         let Set { kernel, stand_ins, .. } = *self.set(set);
         if stand_ins.is_empty() {
             return set;
         }
         let stand_ins = SmallVec::<[Rule; 2]>::from_slice(&self.rule_lists[stand_ins]);
-        let recalled: SmallVec<[Rule; 2]> =
-            stand_ins.iter().map(|&rule| self.form.recall(rule, &mut text())).collect();
+        let recall = |&rule: &Rule| {
+            let substitute = ahead.and_then(|ahead| self.form.substitute(rule, &mut text.backwards(), ahead));
+            substitute.unwrap_or_else(|| self.form.recall(rule, &mut text.backwards()))
+        };
+        let recalled: SmallVec<[Rule; 2]> = stand_ins.iter().map(recall).collect();
+        if recalled == stand_ins && ahead.is_some() {
+            return set;
+        }
         let key = (set, self.rule_lists.intern(&recalled));
         if let Some(&set) = self.recalled_sets.get(&key) {
             return set;
@@ -207,12 +211,6 @@ impl Parser {
         let set = self.close(kernel, &replacements);
         self.recalled_sets.insert(key, set);
         set
-    }
-
-    /// Whether `set` as it is takes the bytes `ahead` just if it does [with recalls](Parser::with_recalls).
-    fn is_exact_for(&mut self, set: SetId, text: &(impl Text + ?Sized), ahead: &[u8]) -> bool {
-        let stand_ins = &self.rule_lists[self.set(set).stand_ins];
-        stand_ins.iter().all(|&rule| self.form.is_exact_for(rule, &mut text.backwards(), ahead))
     }
 
     fn frame(&mut self, frame: Frame) -> u32 {

@@ -163,7 +163,7 @@ impl Parser {
                 }
             }
             let text = (before, &bytes[..=index]);
-            next.set = next.set.map(|set| self.with_recalls(set, || text.backwards()));
+            next.set = next.set.map(|set| self.with_recalls(set, &text, None));
             current = Some(next);
         }
         current.unwrap_or_else(|| state.clone())
@@ -175,10 +175,8 @@ impl Parser {
         for end in 1..=bytes.len() {
             let (text, ahead) = ((before, &bytes[..end]), &bytes[end..]);
             state = self.step(&state, bytes[end - 1]);
-            if let Some(set) = state.set.filter(|_| !ahead.is_empty())
-                && !self.is_exact_for(set, &text, ahead)
-            {
-                state.set = Some(self.with_recalls(set, || text.backwards()));
+            if !ahead.is_empty() {
+                state.set = state.set.map(|set| self.with_recalls(set, &text, Some(ahead)));
             }
         }
         !state.is_dead()
@@ -190,7 +188,7 @@ impl Parser {
             let mut kernel = SmallVec::from_slice(items);
             kernel.extend(state.set.iter().flat_map(|&set| &self.items[self.set(set).kernel]).copied());
             let set = self.set_of(&mut kernel);
-            state.set = Some(self.with_recalls(set, || text.backwards()));
+            state.set = Some(self.with_recalls(set, text, None));
         }
     }
 }

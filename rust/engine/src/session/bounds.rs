@@ -103,7 +103,8 @@ impl Session {
     /// Whether all tokens that end inside `thread` are sure to fit. The next token is counted in its `used`.
     pub(super) fn all_fit(&mut self, thread: Thread, room: Option<i64>) -> bool {
         let completion = self.planner.completion_bound(self.parser.exprs(), thread.rest);
-        let (bound, used) = (self.bound_within(thread, completion, room.is_some()), thread.used.saturating_sub(1));
+        let (bound, used) =
+            (self.bound_within(thread, completion, room.is_some()), thread.used.saturating_sub(1));
         // What follows the terminal has about half the tokens of its ceiling, and is quicker to spell than the
         // tokens inside are to classify.
         let after = State::of(Thread { rest: Expr::EMPTY, ..thread });

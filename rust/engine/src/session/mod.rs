@@ -285,7 +285,8 @@ impl Session {
             self.named_tokens.add_to(set, mask, &mut self.parser.exprs().work);
         }
         for token in doubted {
-            if !is_allowed(mask, token) && self.parser.takes(state, history.vocabulary().text(token), history) {
+            if !is_allowed(mask, token) && self.parser.takes(state, history.vocabulary().text(token), history)
+            {
                 allow(mask, token);
             }
         }

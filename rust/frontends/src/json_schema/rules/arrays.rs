@@ -2,7 +2,7 @@
 
 use maskwright_grammar::Expr;
 
-use super::{DOUBT, Goal, Part, Writer, json_text, terminal};
+use super::{DOUBT, Goal, Part, Writer, terminal};
 use crate::json_schema::formula::{Formula, Kind, List};
 use crate::json_schema::solve::{History, Language, Moves};
 
@@ -50,7 +50,9 @@ impl Writer<'_> {
 
     /// Whether the next item is told from the earlier ones [as it is written](super::rivals).
     fn is_of_rivals(&mut self, array: OpenArray) -> bool {
-        let Some((history, item)) = array.history.zip(self.solver.every_item(array.rest)) else { return false };
+        let Some((history, item)) = array.history.zip(self.solver.every_item(array.rest)) else {
+            return false;
+        };
         let more = self.solver.largest_minimum(array.rest);
         self.has_plenty_of_containers(item, history, more)
     }
@@ -178,7 +180,7 @@ impl Writer<'_> {
     }
 
     /// The strings that satisfy `value`, if no other kind of value can.
-    fn only_strings(&mut self, value: Formula) -> Option<Language> {
+    pub(super) fn only_strings(&mut self, value: Formula) -> Option<Language> {
         let strings = self.solver.only_kind(value, Kind::String)?;
         Some(self.solver.language(Kind::String, strings))
     }
@@ -194,38 +196,6 @@ impl Writer<'_> {
         }
         let items = array.history.is_none().then(|| self.solver.array_length(array.rest))??;
         Some(items.saturating_add(1))
-    }
-
-    /// Whether the item with which `text` ends makes no difference to the bytes `ahead`: they do not begin to
-    /// write it again, and there are too many other values for the array to run out.
-    pub(super) fn cannot_repeat_item(&mut self, id: u32, text: &mut dyn Iterator<Item = u8>, ahead: &[u8]) -> bool {
-        let OpenArray { rest, history: Some(history), rivals: None, .. } = self.tables.arrays[id] else {
-            return false;
-        };
-        let Some(item) = self.solver.every_item(rest) else { return false };
-        if self.style.spelt.is_some() || self.style.is_python() {
-            return false;
-        }
-        let more = self.solver.largest_minimum(rest).saturating_add(ahead.len() as u32);
-        let next = ahead.trim_ascii_start().strip_prefix(b",").map(<[u8]>::trim_ascii_start);
-        let kind = match next {
-            None => return true,
-            Some([]) => return self.solver.has_plenty(item, history, more),
-            Some(b"[") => Kind::Array,
-            Some([b'{', rest @ ..]) if matches!(rest.trim_ascii_start(), b"" | b"\"") => Kind::Object,
-            Some([b'"', ..]) if !ahead.contains(&b'\\') && self.solver.only_kind(item, Kind::String).is_some() => {
-                let last = json_text::last_value(text);
-                let is_like_last = |rest: &[u8]| rest.len() > 1 && rest.iter().zip(last.bytes()).all(|(&a, b)| a == b);
-                if last.contains('\\') || (0..ahead.len()).any(|start| is_like_last(&ahead[start..])) {
-                    return false;
-                }
-                Kind::String
-            }
-            _ => return false,
-        };
-        let part = self.solver.kinds(item)[kind as usize];
-        let values = self.solver.formulas.of_kind(kind, part, Formula::FALSE);
-        self.solver.has_plenty(values, history, more)
     }
 
     pub(super) fn recall_item(&mut self, id: u32, item: Formula) -> u32 {

@@ -82,6 +82,10 @@ impl Writer<'_> {
         let after = self.solver.after_member(&key_table, object.state, key, step.rest);
         let state = self.solver.forgetting_optional_keys(&key_table, after);
         let more = Goal::MoreMembers(self.id_of(OpenObject { state, ..object }));
-        Some(vec![Part::Symbol(self.punctuation.colon), Part::Rule(Goal::Value(step.value)), Part::Rule(more)])
+        Some(vec![
+            Part::Symbol(self.punctuation.colon),
+            Part::Rule(Goal::Value(step.value)),
+            Part::Rule(more),
+        ])
     }
 }

@@ -18,8 +18,11 @@ mod rivals;
 mod spelling;
 mod spelt;
 mod style;
+mod substitutes;
 
-use maskwright_grammar::{Builder, CharSet, Expansion, Expr, Exprs, GrammarError, Numbered, RuleSource, Symbol};
+use maskwright_grammar::{
+    Builder, CharSet, Expansion, Expr, Exprs, GrammarError, Numbered, RuleSource, Symbol,
+};
 use smallvec::SmallVec;
 
 use self::arrays::OpenArray;
@@ -248,16 +251,15 @@ impl RuleSource for SchemaRules {
         place.parameter(recalled.unwrap_or(goal))
     }
 
-    fn is_exact_for(
+    fn substitute(
         &mut self,
         parameter: u64,
         text: &mut dyn Iterator<Item = u8>,
         ahead: &[u8],
         exprs: &mut Exprs,
-    ) -> bool {
+    ) -> Option<u64> {
         let (place, goal) = Place::split(parameter);
-        matches!(goal, Goal::MoreItems(id)
-            if self.writer(place, exprs, &mut Lines::new()).cannot_repeat_item(id, text, ahead))
+        Some(place.parameter(self.writer(place, exprs, &mut Lines::new()).substitute(goal, text, ahead)?))
     }
 
     fn repeats_text(&self) -> bool {

@@ -192,7 +192,13 @@ impl Writer<'_> {
     }
 
     /// Whether a move by `key` brings the end of the object nearer. An ending takes the first that does.
-    pub(super) fn is_direct(&mut self, key_table: &KeyTable, state: ObjectState, key: Key, step: Move) -> bool {
+    pub(super) fn is_direct(
+        &mut self,
+        key_table: &KeyTable,
+        state: ObjectState,
+        key: Key,
+        step: Move,
+    ) -> bool {
         self.solver.formulas.holds_when_empty(step.rest)
             || !matches!(key, Key::Named(index) if self.solver.is_idle(key_table, state, index, step.rest))
     }

@@ -22,7 +22,8 @@ impl Writer<'_> {
         }
         for &start in starts {
             let object = OpenObject { rivals: Some(rivals), ..OpenObject::new(start) };
-            if self.solver.has_plenty_of_objects(start, history, 0) || !self.differing_keys(object).is_empty() {
+            if self.solver.has_plenty_of_objects(start, history, 0) || !self.differing_keys(object).is_empty()
+            {
                 let keys = Part::Rule(Goal::Keys(self.id_of(object)));
                 self.add(&[Part::Symbol(self.punctuation.first_key), keys], can_be_empty);
             }

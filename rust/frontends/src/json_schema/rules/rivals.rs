@@ -26,7 +26,8 @@ impl Writer<'_> {
     pub(super) fn has_plenty_of_containers(&mut self, value: Formula, rivals: History, more: u32) -> bool {
         rivals != History::default()
             && self.spelt().is_none()
-            && (self.rival_objects(value, rivals, more).is_some() || self.rival_arrays(value, rivals, more).is_some())
+            && (self.rival_objects(value, rivals, more).is_some()
+                || self.rival_arrays(value, rivals, more).is_some())
     }
 
     /// A value that satisfies `value` and is none of `rivals`, if there is one.
@@ -92,7 +93,8 @@ impl Writer<'_> {
     fn rival_item(&mut self, rest: Formula, rivals: History) -> Option<[Part; 2]> {
         Some(match self.next_item(rest, rivals)? {
             NextItem::Free(step) => {
-                let more = self.array_id(OpenArray { is_doubtful: true, ..OpenArray::among(step.rest, rivals) });
+                let more =
+                    self.array_id(OpenArray { is_doubtful: true, ..OpenArray::among(step.rest, rivals) });
                 [Part::Rule(Goal::Value(step.value)), Part::Recall(Goal::MoreItems(more))]
             }
             NextItem::Last(step) => {
@@ -110,7 +112,8 @@ impl Writer<'_> {
 
     /// There are always items to go on with, since the one before was [free](NextItem::Free).
     pub(super) fn more_rival_items(&mut self, array: OpenArray, rivals: History) {
-        let (close, comma) = (Part::Symbol(self.punctuation.close_array), Part::Symbol(self.punctuation.next_item));
+        let (close, comma) =
+            (Part::Symbol(self.punctuation.close_array), Part::Symbol(self.punctuation.next_item));
         if array.is_doubtful {
             let can_close = self.solver.formulas.holds_when_empty(array.rest);
             if can_close {

@@ -61,9 +61,11 @@ impl Solver<'_> {
         if let Some(&known) = self.cache.histories.extended.get(&(history, value)) {
             return known;
         }
-        let (length, members, items) = (self.length_of(history) + 1, self.members_of(value), self.items_of(value));
+        let (length, members, items) =
+            (self.length_of(history) + 1, self.members_of(value), self.items_of(value));
         let is_container = self.kinds(value)[Kind::Array as usize..] != [Formula::FALSE; 2];
-        let mut entry = Entry { value, block: value, size: 1, before_block: history, length, before: history };
+        let mut entry =
+            Entry { value, block: value, size: 1, before_block: history, length, before: history };
         let mut blocks = List::from_slice(&[value]);
         while let Some(earlier) =
             self.cache.histories.last(entry.before_block).filter(|it| it.size == entry.size)

@@ -143,7 +143,8 @@ impl SolverCache {
             + self.lengths.bytes()
             + self.key_table_bytes
             + self.key_sets.bytes()
-            + self.histories.bytes() + self.index.bytes()
+            + self.histories.bytes()
+            + self.index.bytes()
     }
 }
 

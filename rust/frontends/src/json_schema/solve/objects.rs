@@ -129,7 +129,13 @@ impl Solver<'_> {
         !self.first_moves_by(key_table, state, key, 1).is_empty()
     }
 
-    pub fn first_moves_by(&mut self, key_table: &KeyTable, state: ObjectState, key: Key, limit: usize) -> Moves {
+    pub fn first_moves_by(
+        &mut self,
+        key_table: &KeyTable,
+        state: ObjectState,
+        key: Key,
+        limit: usize,
+    ) -> Moves {
         self.moves_skipping(key_table, state, key, key_table.skipped_by(key), limit)
     }
 
@@ -208,7 +214,8 @@ impl Solver<'_> {
     pub fn forgetting_optional_keys(&mut self, key_table: &KeyTable, state: ObjectState) -> ObjectState {
         let mut words = SmallVec::<[u64; 8]>::from_slice(&self.cache.key_sets[state.seen]);
         for (word, named) in words.iter_mut().zip(key_table.named.chunks(64)) {
-            *word &= named.iter().rev().fold(0, |required, named| required << 1 | u64::from(named.is_required));
+            *word &=
+                named.iter().rev().fold(0, |required, named| required << 1 | u64::from(named.is_required));
         }
         words.truncate(words.iter().rposition(|&word| word != 0).map_or(0, |last| last + 1));
         ObjectState { seen: self.cache.key_sets.intern(&words), ..state }

@@ -3,8 +3,8 @@
 use maskwright_grammar::Span;
 use smallvec::SmallVec;
 
-use super::selection::{Feature, Search, Selection};
 use super::key_table::KeyTable;
+use super::selection::{Feature, Search, Selection};
 use super::{History, ObjectState, Solver};
 use crate::json_schema::formula::{Formula, Kind, List, Node};
 use crate::json_schema::texts::Text;
@@ -82,10 +82,16 @@ impl Solver<'_> {
 
     /// What follows `first` in the arrays of `history` that begin with it.
     pub fn tails_after(&mut self, first: Formula, history: History) -> History {
-        self.select(history, Selection::TailsAfter(first), Some(Feature::FirstItem(first)), |solver, array, _| {
-            let items = solver.items_of(array).filter(|&items| solver.formulas.lists[items][0] == first)?;
-            Some(solver.array_value(&List::from_slice(&solver.formulas.lists[items][1..])))
-        })
+        self.select(
+            history,
+            Selection::TailsAfter(first),
+            Some(Feature::FirstItem(first)),
+            |solver, array, _| {
+                let items =
+                    solver.items_of(array).filter(|&items| solver.formulas.lists[items][0] == first)?;
+                Some(solver.array_value(&List::from_slice(&solver.formulas.lists[items][1..])))
+            },
+        )
     }
 
     /// The items of the arrays of `history` that have just one.
@@ -99,7 +105,8 @@ impl Solver<'_> {
     /// `rest`, less the arrays of `history`.
     pub fn differing_rest(&mut self, rest: Formula, history: History) -> Formula {
         let blocks = self.blocks(history).into_iter();
-        let parts: List = blocks.map(|block| !self.kinds(block)[Kind::Array as usize]).chain([rest]).collect();
+        let parts: List =
+            blocks.map(|block| !self.kinds(block)[Kind::Array as usize]).chain([rest]).collect();
         self.formulas.and(&parts)
     }
 
@@ -107,9 +114,14 @@ impl Solver<'_> {
     pub fn rivals_after(&mut self, rivals: Rivals, key: Text, value: Formula) -> Option<Rivals> {
         let written = self.written_with(rivals, (key, value));
         let span = self.formulas.properties.intern(&written);
-        let history = self.find_last(rivals.history, Selection::LastRival(span), self.rarest(&written), |solver, object| {
-            solver.members_of(object).is_some_and(|members| solver.has_members(members, &written))
-        });
+        let history = self.find_last(
+            rivals.history,
+            Selection::LastRival(span),
+            self.rarest(&written),
+            |solver, object| {
+                solver.members_of(object).is_some_and(|members| solver.has_members(members, &written))
+            },
+        );
         // Later values are no rivals, and without them more objects share their rules.
         (history != History::default()).then_some(Rivals { history, written: span })
     }
@@ -124,7 +136,13 @@ impl Solver<'_> {
     }
 
     /// The values of `key` with which every object that can be completed from `after` is a rival.
-    pub fn used_up_values(&mut self, rivals: Rivals, key_table: &KeyTable, key: Text, after: ObjectState) -> History {
+    pub fn used_up_values(
+        &mut self,
+        rivals: Rivals,
+        key_table: &KeyTable,
+        key: Text,
+        after: ObjectState,
+    ) -> History {
         let most = self.cache.index.most_holders(key);
         let completions = self.count_completions(after, cap_above(most));
         if completions > most {
@@ -143,14 +161,22 @@ impl Solver<'_> {
                 && count < completions
                 && let Some((earlier, _)) = solver.next_rival(&mut search, &written)
             {
-                count += u32::from(earlier != members && solver.is_completion(earlier, &written, key_table, after));
+                count += u32::from(
+                    earlier != members && solver.is_completion(earlier, &written, key_table, after),
+                );
             }
             (count == completions).then_some(own.1)
         })
     }
 
     /// Whether an object with the members `written`, in the state `after`, can come to have just `members`.
-    fn is_completion(&mut self, members: Span, written: &[(Text, Formula)], key_table: &KeyTable, after: ObjectState) -> bool {
+    fn is_completion(
+        &mut self,
+        members: Span,
+        written: &[(Text, Formula)],
+        key_table: &KeyTable,
+        after: ObjectState,
+    ) -> bool {
         let members = Members::from_slice(&self.formulas.properties[members]);
         let mut missing = after.missing;
         written.iter().all(|member| members.contains(member))

@@ -82,7 +82,9 @@ impl Solver<'_> {
     /// A search of `history` that meets at least the values which have `feature`.
     pub(super) fn search_for(&self, history: History, feature: Option<Feature>) -> Search {
         let index = &self.cache.index;
-        let is_rare = |&feature: &Feature| index.count_holders(feature) <= self.length_of(history) / VALUES_FOR_A_HOLDER;
+        let is_rare = |&feature: &Feature| {
+            index.count_holders(feature) <= self.length_of(history) / VALUES_FOR_A_HOLDER
+        };
         match feature.filter(is_rare) {
             Some(feature) => Search::Holders(history, index.newest_holders.get(&feature).copied()),
             None => Search::All(history),
@@ -112,7 +114,8 @@ impl Solver<'_> {
     /// Whether `value`, in the form in which values are remembered, is in `history`.
     pub(super) fn has_come(&mut self, value: Formula, history: History) -> bool {
         let feature = Some(Feature::Value(value));
-        self.find_last(history, Selection::UpTo(value), feature, |_, found| found == value) != History::default()
+        self.find_last(history, Selection::UpTo(value), feature, |_, found| found == value)
+            != History::default()
     }
 
     /// `history` up to its last value that `is_wanted`, which must have `feature`. Empty if there is none.
