@@ -136,8 +136,8 @@ impl Writer<'_> {
 
     pub(super) fn more_items(&mut self, id: u32) {
         let array = self.tables.arrays[id];
-        if let Some(rivals) = array.rivals {
-            return self.more_rival_items(array, rivals);
+        if array.rivals.is_some() {
+            return self.more_rival_items(array);
         }
         let can_close = self.solver.formulas.holds_when_empty(array.rest);
         let (close, comma) =

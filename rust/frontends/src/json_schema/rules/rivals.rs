@@ -12,15 +12,6 @@ use super::{DOUBT, Goal, Part, Writer};
 use crate::json_schema::formula::{Formula, Kind};
 use crate::json_schema::solve::{History, Move, ObjectState};
 
-/// How the next item of an array keeps it from equalling a rival.
-#[derive(Clone, Copy)]
-enum NextItem {
-    /// It need not, since there are more ways to go on after it than rivals.
-    Free(Move),
-    /// It is the last, and must differ.
-    Last(Move),
-}
-
 impl Writer<'_> {
     /// Whether `value` has containers enough to differ from `rivals` in `more` further items, and these rules apply.
     pub(super) fn has_plenty_of_containers(&mut self, value: Formula, rivals: History, more: u32) -> bool {
@@ -48,7 +39,7 @@ impl Writer<'_> {
         }
         if let Some(start) = self.rival_arrays(value, rivals, 0) {
             others[Kind::Array as usize] = Formula::FALSE;
-            let can_be_empty = self.can_close_among(start, rivals);
+            let can_be_empty = self.solver.formulas.holds_when_empty(start) && !self.solver.has_empty_array(rivals);
             if can_be_empty {
                 self.add(&[Part::Symbol(self.punctuation.empty_array)], false);
             }
@@ -77,57 +68,43 @@ impl Writer<'_> {
             .then_some(start)
     }
 
-    fn next_item(&mut self, rest: Formula, rivals: History) -> Option<NextItem> {
+    /// The one move by the next item, if that is the last, or has more ways to go on after it than there are rivals.
+    fn next_item(&mut self, rest: Formula, rivals: History) -> Option<Move> {
         let [step] = self.solver.item_moves(rest)[..] else { return None };
-        if self.solver.item_moves(step.rest).is_empty() {
-            return Some(NextItem::Last(step));
-        }
-        self.solver.has_plenty_of_arrays(step.rest, rivals, 0).then_some(NextItem::Free(step))
+        (self.is_full(step.rest) || self.solver.has_plenty_of_arrays(step.rest, rivals, 0)).then_some(step)
     }
 
-    fn can_close_among(&mut self, rest: Formula, rivals: History) -> bool {
-        self.solver.formulas.holds_when_empty(rest) && !self.solver.has_empty_array(rivals)
-    }
-
-    /// The parts from the start of an item, unless only rivals could follow.
-    fn rival_item(&mut self, rest: Formula, rivals: History) -> Option<[Part; 2]> {
-        Some(match self.next_item(rest, rivals)? {
-            NextItem::Free(step) => {
-                let more =
-                    self.array_id(OpenArray { is_doubtful: true, ..OpenArray::among(step.rest, rivals) });
-                [Part::Rule(Goal::Value(step.value)), Part::Recall(Goal::MoreItems(more))]
-            }
-            NextItem::Last(step) => {
-                let items = self.solver.only_items(rivals);
-                [self.unused_value(step.value, items)?, Part::Symbol(self.punctuation.close_array)]
-            }
-        })
+    fn is_full(&mut self, rest: Formula) -> bool {
+        self.solver.item_moves(rest).is_empty()
     }
 
     pub(super) fn rival_items(&mut self, rest: Formula, rivals: History) {
-        if let Some(parts) = self.rival_item(rest, rivals) {
-            self.add(&parts, false);
+        let Some(step) = self.next_item(rest, rivals) else { return };
+        if self.solver.formulas.holds_when_empty(step.rest) {
+            let last_items = self.solver.only_items(rivals);
+            if let Some(last) = self.unused_value(step.value, last_items) {
+                self.add(&[last, Part::Symbol(self.punctuation.close_array)], false);
+            }
+        }
+        if !self.is_full(step.rest) {
+            let one_more = self.solver.formulas.size(1);
+            let rest = self.solver.formulas.and(&[step.rest, one_more]);
+            let more = self.array_id(OpenArray { is_doubtful: true, ..OpenArray::among(rest, rivals) });
+            let parts = [Part::Rule(Goal::Value(step.value)), Part::Recall(Goal::MoreItems(more))];
+            self.add(&parts, !self.lines.is_empty());
         }
     }
 
-    /// There are always items to go on with, since the one before was [free](NextItem::Free).
-    pub(super) fn more_rival_items(&mut self, array: OpenArray, rivals: History) {
-        let (close, comma) =
-            (Part::Symbol(self.punctuation.close_array), Part::Symbol(self.punctuation.next_item));
+    /// From after an item that is not the last. There is always one to go on with: see [`Writer::next_item`].
+    pub(super) fn more_rival_items(&mut self, array: OpenArray) {
+        let comma = Part::Symbol(self.punctuation.next_item);
         if array.is_doubtful {
-            let can_close = self.solver.formulas.holds_when_empty(array.rest);
-            if can_close {
-                self.add(&[DOUBT, close], false);
-            }
-            let items = Part::Rule(Goal::Items(self.array_id(OpenArray::new(array.rest))));
-            return self.add(&[comma, DOUBT, items], can_close);
+            let items = Goal::Items(self.array_id(OpenArray::new(array.rest)));
+            self.add(&[comma, DOUBT, Part::Rule(items)], false);
+        } else {
+            let items = Goal::Items(self.array_id(array));
+            self.add(&[comma, Part::Rule(items)], false);
         }
-        let can_close = self.can_close_among(array.rest, rivals);
-        if can_close {
-            self.add(&[close], false);
-        }
-        let items = Part::Rule(Goal::Items(self.array_id(array)));
-        self.add(&[comma, items], can_close);
     }
 
     /// What is left of an array among `rivals` whose last item was `item`.
