@@ -41,7 +41,10 @@ impl Bytes {
     pub fn first_of(exprs: &mut Exprs, expr: Expr) -> Self {
         match exprs.as_words(expr) {
             Some(words) => words.branches().fold(Self::NONE, |set, (byte, _)| set | Self::of(&[byte])),
-            None => Self::starting(exprs.edges(expr).iter().map(|edge| (edge.lo, edge.hi))),
+            None => {
+                let expr = exprs.with_same_first(expr);
+                Self::starting(exprs.edges(expr).iter().map(|edge| (edge.lo, edge.hi)))
+            }
         }
     }
 

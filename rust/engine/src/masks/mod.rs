@@ -106,6 +106,8 @@ pub struct Planner {
     splits: Splits,
     /// `None` where there are too many ways to read a token.
     plans: Memo<Origin, Option<Plan>>,
+    /// For the exits of a string, by the set after it.
+    later_plans: Memo<(Place, SetId), Plan>,
     pieces: Pool<Piece>,
     reaches: Pool<Reach>,
     /// For an [`agenda::Agenda`], once one is needed.
@@ -118,6 +120,7 @@ impl Planner {
         Self {
             splits: Splits::new(vocabulary),
             plans: Memo::with_capacity(56),
+            later_plans: Memo::with_capacity(14),
             pieces: Pool::with_capacity(192, 0),
             reaches: Pool::with_capacity(128, 0),
             hopeless: None,
@@ -301,6 +304,6 @@ impl Planner {
     /// Roughly the memory held.
     pub fn bytes(&self) -> usize {
         let factored = self.factored.as_ref().map_or(0, |factored| factored.bytes());
-        self.splits.bytes() + self.plans.len() * 64 + self.pieces.bytes() + self.reaches.bytes() + factored
+        self.splits.bytes() + (self.plans.len() + self.later_plans.len()) * 64 + self.pieces.bytes() + self.reaches.bytes() + factored
     }
 }

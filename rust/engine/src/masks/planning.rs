@@ -40,13 +40,44 @@ impl Planner {
         let builder = &mut PlanBuilder::default();
         match origin {
             Origin::Thread(thread) => {
-                self.add_thread(parser, vocabulary, builder, Place::ROOT, thread, false)
+                self.add_thread(parser, vocabulary, builder, Place::ROOT, thread, false);
+                // A key or a counted string is a new thread at each step, but what follows its quote is the same.
+                if let [visit] = builder.unvisited[..]
+                    && parser.exprs().is_quoted(thread.rest)
+                {
+                    let rest = self.plan_from(parser, vocabulary, visit, max_visits)?;
+                    builder.sure.extend_from_slice(&self.pieces[rest.sure]);
+                    builder.doubted.extend_from_slice(&self.pieces[rest.doubted]);
+                    builder.reaches.extend_from_slice(&self.reaches[rest.reaches]);
+                    return Some(self.store(builder));
+                }
             }
             Origin::Set(set) => {
                 let is_doubted = parser.set(set).is_doubted;
                 builder.unvisited.push(Visit { place: Place::ROOT, first: Bytes::ALL, set, is_doubted });
             }
         }
+        self.finish_plan(parser, vocabulary, builder, max_visits)
+    }
+
+    /// The plan for the tokens that come to `visit`.
+    fn plan_from(&mut self, parser: &mut Parser, vocabulary: &Vocabulary, visit: Visit, max_visits: usize) -> Option<Plan> {
+        if let Some(&known) = self.later_plans.get(&(visit.place, visit.set)) {
+            return Some(known);
+        }
+        let builder = &mut PlanBuilder::default();
+        builder.unvisited.push(visit);
+        let plan = self.finish_plan(parser, vocabulary, builder, max_visits)?;
+        Some(*self.later_plans.insert((visit.place, visit.set), plan))
+    }
+
+    fn finish_plan(
+        &mut self,
+        parser: &mut Parser,
+        vocabulary: &Vocabulary,
+        builder: &mut PlanBuilder,
+        max_visits: usize,
+    ) -> Option<Plan> {
         while let Some(Visit { place, first, set, is_doubted }) = self.next_visit(parser, vocabulary, builder)
         {
             parser.exprs().work.spend(1);
@@ -61,15 +92,18 @@ impl Planner {
                 }
             }
         }
-        let PlanBuilder { sure, doubted, reaches, .. } = builder;
-        sure.sort_unstable();
-        sure.dedup();
-        Some(Plan {
-            sure: self.pieces.push(sure),
-            doubted: self.pieces.push(doubted),
-            reaches: self.reaches.push(reaches),
+        builder.sure.sort_unstable();
+        builder.sure.dedup();
+        Some(self.store(builder))
+    }
+
+    fn store(&mut self, builder: &PlanBuilder) -> Plan {
+        Plan {
+            sure: self.pieces.push(&builder.sure),
+            doubted: self.pieces.push(&builder.doubted),
+            reaches: self.reaches.push(&builder.reaches),
             is_factored: false,
-        })
+        }
     }
 
     #[inline]

@@ -1,6 +1,6 @@
 //! The recognizer: bytes move terminals along, and a terminal that accepts hands over to the parser.
 
-use maskwright_grammar::{Expr, UNBOUNDED};
+use maskwright_grammar::{Expr, Exprs, UNBOUNDED};
 use smallvec::SmallVec;
 
 use super::{Item, Parser, ScanId, SetId};
@@ -113,11 +113,7 @@ impl Parser {
                 }
             }
         }
-        if next.threads.len() > 1 {
-            self.form.exprs.work.spend(next.threads.len() / 4);
-            next.threads.sort_unstable();
-            next.threads.dedup_by_key(|thread| (thread.rest, thread.scan, thread.surplus));
-        }
+        self.merge_threads(&mut next);
         next.set = (!ended.is_empty()).then(|| self.after_all(&ended));
         next
     }
@@ -150,23 +146,49 @@ impl Parser {
 
     /// The state after `bytes`, where `before` led to `state`.
     pub fn read(&mut self, state: &State, bytes: &[u8], before: &(impl Text + ?Sized)) -> State {
-        let mut current = None;
-        for (index, &byte) in bytes.iter().enumerate() {
-            let mut next = self.step(current.as_ref().unwrap_or(state), byte);
+        let plain = Exprs::skippable(bytes);
+        let mut current = if plain.len() > 1 { self.skip(state, plain) } else { None };
+        for end in if current.is_some() { plain.len() } else { 0 } + 1..=bytes.len() {
+            let mut next = self.step(current.as_ref().unwrap_or(state), bytes[end - 1]);
             if next.is_dead() {
                 return next;
             }
-            for thread in &mut next.threads {
-                if thread.surplus > 0 || index + 1 == bytes.len() {
-                    (thread.rest, thread.surplus) =
-                        self.form.exprs.with_window(thread.rest, thread.surplus, self.window);
-                }
-            }
-            let text = (before, &bytes[..=index]);
-            next.set = next.set.map(|set| self.with_recalls(set, &text, None));
+            next.threads.iter_mut().filter(|thread| thread.surplus > 0).for_each(|thread| self.refill(thread));
+            next.set = next.set.map(|set| self.with_recalls(set, &(before, &bytes[..end]), None));
             current = Some(next);
         }
-        current.unwrap_or_else(|| state.clone())
+        let mut next = current.unwrap_or_else(|| state.clone());
+        next.threads.iter_mut().for_each(|thread| self.refill(thread));
+        next
+    }
+
+    /// Divides a long count anew between the terminal and the surplus.
+    #[inline]
+    fn refill(&mut self, thread: &mut Thread) {
+        (thread.rest, thread.surplus) = self.form.exprs.with_window(thread.rest, thread.surplus, self.window);
+    }
+
+    /// The state after `text`, unless some terminal can end on the way.
+    #[inline]
+    fn skip(&mut self, state: &State, text: &[u8]) -> Option<State> {
+        let mut next = State::default();
+        let scans = state.set.into_iter().flat_map(|set| self.sets[set.0 as usize].scans());
+        let begun = scans.map(|id| (id, &self.scans[id.0 as usize])).filter(|scan| scan.1.first.contains(text[0]));
+        for thread in state.threads.iter().copied().chain(begun.map(|(id, scan)| Thread::new(scan.terminal, id))) {
+            let rest = self.form.exprs.skip(thread.rest, text)?;
+            next.threads.extend((rest != Expr::NOTHING).then_some(Thread { rest, ..thread }));
+        }
+        self.merge_threads(&mut next);
+        Some(next)
+    }
+
+    #[inline]
+    fn merge_threads(&mut self, state: &mut State) {
+        if state.threads.len() > 1 {
+            self.form.exprs.work.spend(state.threads.len() / 4);
+            state.threads.sort_unstable();
+            state.threads.dedup_by_key(|thread| (thread.rest, thread.scan, thread.surplus));
+        }
     }
 
     /// Whether [`Parser::read`] would lead to a live state. This recalls only what could make a difference.

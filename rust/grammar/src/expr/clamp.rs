@@ -133,9 +133,17 @@ impl Exprs {
         if let Node::Except { base, .. } = self.node(expr) { Some(base) } else { None }
     }
 
-    /// Whether `expr`, or its value if it is a JSON string, is such a terminal.
+    /// Whether `expr`, or its value if it is a JSON string, is such a terminal, and rules out more than "".
     pub fn has_exclusions(&self, expr: Expr) -> bool {
-        self.without_exclusions(self.unquoted(expr)).is_some()
+        matches!(self.node(self.unquoted(expr)), Node::Except { words, .. } if words != Expr::EMPTY)
+    }
+
+    /// A terminal that begins with the same characters as `expr`, and is quicker to derive.
+    pub fn with_same_first(&mut self, expr: Expr) -> Expr {
+        match self.node(self.unquoted(expr)) {
+            Node::Except { base, words } if !self.is_nullable(words) => self.quoted_like(expr, base),
+            _ => expr,
+        }
     }
 
     /// If `expr` can begin with any run of nearly all characters, as a search does: that loop alone, and a

@@ -58,6 +58,12 @@ impl Exprs {
         matches!(self.node(expr), Node::Class(_))
     }
 
+    /// Whether `expr` is the rest of a JSON string.
+    #[inline]
+    pub fn is_quoted(&self, expr: Expr) -> bool {
+        self.unquoted(expr) != expr
+    }
+
     #[inline]
     pub(super) fn unquoted(&self, expr: Expr) -> Expr {
         if let Node::Quoted(value, _) = self.node(expr) { value } else { expr }

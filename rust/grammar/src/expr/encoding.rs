@@ -99,7 +99,7 @@ impl Exprs {
     fn follow_ascii(&mut self, expr: Expr, byte: u8) -> Expr {
         if self.entries[expr.index()].edges.is_none() {
             match self.node(expr) {
-                Node::Words { list, depth, taken } => return self.follow_words(list, depth, taken, byte),
+                Node::Words { list, depth, taken } => return self.follow_words(list, depth, taken, &[byte]),
                 Node::Quoted(value, escapes) if !matches!(byte, ..b' ' | b'"' | b'\\') => {
                     if let Node::Except { base, words } = self.node(value) {
                         let (base, words) = (self.follow(base, byte.into()), self.step(words, byte));

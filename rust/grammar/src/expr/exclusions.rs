@@ -32,16 +32,39 @@ impl Exprs {
         if self.lengths(excluded).max < UNBOUNDED && self.is_endless(base) {
             return self.except(base, excluded);
         }
-        let lists: SmallVec<[Expr; 8]> = match self.node(excluded) {
-            Node::Or(members) => self.members[members].into(),
-            _ => [excluded][..].into(),
-        };
+        let lists = self.options(excluded);
         let (harmless, others): (SmallVec<[Expr; 8]>, SmallVec<[Expr; 8]>) =
             lists.into_iter().map(|list| self.by_harm(base, list)).unzip();
         let (harmless, others) = (self.or(&harmless), self.or(&others));
         let allowed = self.not(others);
         let base = self.and(&[base, allowed]);
         self.except(base, harmless)
+    }
+
+    /// The expressions whose union is `expr`.
+    pub(super) fn options(&self, expr: Expr) -> SmallVec<[Expr; 8]> {
+        match self.node(expr) {
+            Node::Or(members) => SmallVec::from_slice(&self.members[members]),
+            _ => SmallVec::from_slice(&[expr]),
+        }
+    }
+
+    /// For a JSON string with a few values ruled out: the string in which at most the empty one is. That serves for a
+    /// mask if no token has one of the others' last bytes before a quote, which `precedes_quote` tells.
+    pub fn without_distant_exclusions(&mut self, expr: Expr, precedes_quote: impl Fn(u8) -> bool) -> Option<Expr> {
+        let Node::Quoted(value, escapes) = self.node(expr) else { return None };
+        let Node::Except { base, words } = self.node(value) else { return None };
+        // Any character may be an escape, and these are what it then ends in.
+        if words == Expr::EMPTY || b"0123456789abcdefABCDEFnrt".iter().any(|&byte| precedes_quote(byte)) {
+            return None;
+        }
+        let is_distant = |word: &[u8]| word.last().is_none_or(|&last| !precedes_quote(last));
+        let are_distant =
+            |&list: &Expr| list == Expr::EMPTY || self.as_words(list).is_some_and(|words| words.iter().all(is_distant));
+        self.options(words).iter().all(are_distant).then(|| {
+            let value = self.except(base, if self.is_nullable(words) { Expr::EMPTY } else { Expr::NOTHING });
+            self.quoted(value, escapes)
+        })
     }
 
     /// `base` less finitely many `words`, which must leave every prefix of it alive.

@@ -15,6 +15,7 @@ mod mentions;
 mod pushdown;
 mod search;
 mod shortest;
+mod skip;
 mod template;
 mod words;
 

@@ -19,14 +19,19 @@ impl Exprs {
         Some(Words { list: &self.words[list], text: &self.text, depth: depth as usize })
     }
 
-    /// The derivative of a [`Node::Words`] by one ASCII character.
+    /// The derivative of a [`Node::Words`] by some ASCII characters.
     #[inline]
-    pub(super) fn follow_words(&mut self, list: Span, depth: u32, taken: u32, byte: u8) -> Expr {
-        let next_byte = |word: &Word| self.text[word.text].get(depth as usize).copied();
-        let (words, first) = (&self.words[list], list.start as usize);
-        let start = words.partition_point(|word| next_byte(word) < Some(byte));
-        let count = words[start..].partition_point(|word| next_byte(word) == Some(byte));
-        self.words_after(Span::new(first + start, first + start + count), depth + 1, taken + 1)
+    pub(super) fn follow_words(&mut self, list: Span, depth: u32, taken: u32, text: &[u8]) -> Expr {
+        let mut left = list.indices();
+        for (position, &byte) in (depth as usize..).zip(text) {
+            let next_byte = |word: &Word| self.text[word.text].get(position).copied();
+            let words = &self.words[Span::new(left.start, left.end)];
+            let start = words.partition_point(|word| next_byte(word) < Some(byte));
+            let count = words[start..].partition_point(|word| next_byte(word) == Some(byte));
+            left = left.start + start..left.start + start + count;
+        }
+        let count = text.len() as u32;
+        self.words_after(Span::new(left.start, left.end), depth + count, taken + count)
     }
 }
 
