@@ -54,6 +54,16 @@ impl<T: Copy> Pool<T> {
         self.push_all(list.iter().copied())
     }
 
+    /// Adds `start` and then the items of `rest` as one list.
+    pub fn push_joined(&mut self, start: &[T], rest: Span) -> Span {
+        if start.is_empty() {
+            return rest;
+        }
+        let start = self.push(start).start;
+        self.items.extend_from_within(rest.indices());
+        Span { start, end: self.items.len() as u32 }
+    }
+
     pub fn push_all(&mut self, list: impl Iterator<Item = T>) -> Span {
         let start = self.items.len();
         self.items.extend(list);

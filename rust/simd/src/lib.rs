@@ -16,8 +16,11 @@ mod blocks;
 #[cfg(target_arch = "aarch64")]
 mod neon;
 mod scalar;
+mod sparse;
 #[cfg(test)]
 mod tests;
+
+pub use sparse::SparseMask;
 
 /// The tokens in one word of a mask.
 const WORD_BITS: usize = u32::BITS as usize;

@@ -44,6 +44,7 @@ mod walk;
 use std::sync::Arc;
 
 use maskwright_grammar::{Expr, Exprs, Memo, Pool, Span};
+use maskwright_simd::SparseMask;
 use smallvec::SmallVec;
 
 use crate::Vocabulary;
@@ -106,8 +107,8 @@ pub struct Planner {
     splits: Splits,
     /// `None` where there are too many ways to read a token.
     plans: Memo<Origin, Option<Plan>>,
-    /// For the exits of a string, by the set after it.
-    later_plans: Memo<(Place, SetId), Plan>,
+    /// For the exits of a string: by where they are, the set that reads them, and whether they have passed a doubt.
+    later_plans: Memo<(Place, SetId, bool), Plan>,
     pieces: Pool<Piece>,
     reaches: Pool<Reach>,
     /// For an [`agenda::Agenda`], once one is needed.
@@ -143,28 +144,25 @@ impl Planner {
             let Some(plan) = self.plan(parser, vocabulary, origin) else { return false };
             plans.push(plan);
         }
-        let sure = || plans.iter().flat_map(|plan| &self.pieces[plan.sure]);
-        let mut dense = SmallVec::<[&[u32]; 8]>::new();
-        for piece in sure() {
-            if let Piece::Shared(index) = *piece
-                && let Tokens::Dense(words) = self.splits.shared(vocabulary, index)
-                && !dense.iter().any(|other| std::ptr::eq(*other, &**words))
-            {
-                dense.push(words);
+        let (mut dense, mut sparse) = (SmallVec::<[&[u32]; 8]>::new(), SmallVec::<[&SparseMask; 32]>::new());
+        for plan in &plans {
+            for piece in &self.pieces[plan.sure] {
+                let Piece::Shared(index) = *piece else { continue };
+                match self.splits.shared(vocabulary, index) {
+                    Tokens::Dense(words) if dense.iter().any(|other| std::ptr::eq(*other, &**words)) => {}
+                    Tokens::Dense(words) => dense.push(words),
+                    Tokens::Sparse(words) => sparse.push(words),
+                }
             }
         }
         maskwright_simd::union(mask, &dense);
-        for piece in sure() {
-            match *piece {
-                Piece::Shared(index) => match self.splits.shared(vocabulary, index) {
-                    Tokens::Dense(_) => {}
-                    sparse => sparse.add_to(mask),
-                },
-                Piece::Listed(span) => self.splits.listed(span).iter().for_each(|&token| allow(mask, token)),
+        sparse.iter().for_each(|words| words.or_into(mask));
+        for plan in &plans {
+            for piece in &self.pieces[plan.sure] {
+                let Piece::Listed(span) = *piece else { continue };
+                self.splits.listed(span).iter().for_each(|&token| allow(mask, token));
             }
-        }
-        for piece in plans.iter().flat_map(|plan| &self.pieces[plan.doubted]) {
-            self.splits.list(vocabulary, *piece, doubted);
+            self.pieces[plan.doubted].iter().for_each(|&piece| self.splits.list(vocabulary, piece, doubted));
         }
         true
     }

@@ -15,6 +15,9 @@ const FIRST_AGENDA: usize = 1000;
 /// From then on, only smaller plans than this would not win back what one costs to set up.
 const LATER_AGENDAS: usize = 12;
 
+/// After an undeclared key and its colon, most states of an object come to the same set.
+const SHARED_VISITS: usize = 2;
+
 /// A plan in the making.
 #[derive(Default)]
 struct PlanBuilder {
@@ -42,14 +45,8 @@ impl Planner {
             Origin::Thread(thread) => {
                 self.add_thread(parser, vocabulary, builder, Place::ROOT, thread, false);
                 // A key or a counted string is a new thread at each step, but what follows its quote is the same.
-                if let [visit] = builder.unvisited[..]
-                    && parser.exprs().is_quoted(thread.rest)
-                {
-                    let rest = self.plan_from(parser, vocabulary, visit, max_visits)?;
-                    builder.sure.extend_from_slice(&self.pieces[rest.sure]);
-                    builder.doubted.extend_from_slice(&self.pieces[rest.doubted]);
-                    builder.reaches.extend_from_slice(&self.reaches[rest.reaches]);
-                    return Some(self.store(builder));
+                if parser.exprs().is_quoted(thread.rest) {
+                    return self.finish_by_shared_plan(parser, vocabulary, builder, max_visits, SHARED_VISITS);
                 }
             }
             Origin::Set(set) => {
@@ -57,52 +54,72 @@ impl Planner {
                 builder.unvisited.push(Visit { place: Place::ROOT, first: Bytes::ALL, set, is_doubted });
             }
         }
-        self.finish_plan(parser, vocabulary, builder, max_visits)
+        self.finish(parser, vocabulary, builder, max_visits)
     }
 
-    /// The plan for the tokens that come to `visit`.
-    fn plan_from(&mut self, parser: &mut Parser, vocabulary: &Vocabulary, visit: Visit, max_visits: usize) -> Option<Plan> {
-        if let Some(&known) = self.later_plans.get(&(visit.place, visit.set)) {
-            return Some(known);
-        }
-        let builder = &mut PlanBuilder::default();
-        builder.unvisited.push(visit);
-        let plan = self.finish_plan(parser, vocabulary, builder, max_visits)?;
-        Some(*self.later_plans.insert((visit.place, visit.set), plan))
+    /// Where one visit is left, the plan from there is kept for others. So are those from the next `depth` - 1.
+    fn finish_by_shared_plan(
+        &mut self,
+        parser: &mut Parser,
+        vocabulary: &Vocabulary,
+        builder: &mut PlanBuilder,
+        max_visits: usize,
+        depth: usize,
+    ) -> Option<Plan> {
+        let (&[visit], 1..) = (&builder.unvisited[..], depth) else {
+            return self.finish(parser, vocabulary, builder, max_visits);
+        };
+        let key = (visit.place, visit.set, visit.is_doubted);
+        let rest = match self.later_plans.get(&key) {
+            Some(&known) => known,
+            None => {
+                let rest = &mut PlanBuilder::default();
+                self.visit(parser, vocabulary, rest, visit);
+                let rest = self.finish_by_shared_plan(parser, vocabulary, rest, max_visits, depth - 1)?;
+                *self.later_plans.insert(key, rest)
+            }
+        };
+        Some(Plan {
+            sure: self.pieces.push_joined(&builder.sure, rest.sure),
+            doubted: self.pieces.push_joined(&builder.doubted, rest.doubted),
+            reaches: self.reaches.push_joined(&builder.reaches, rest.reaches),
+            is_factored: false,
+        })
     }
 
-    fn finish_plan(
+    fn finish(
         &mut self,
         parser: &mut Parser,
         vocabulary: &Vocabulary,
         builder: &mut PlanBuilder,
         max_visits: usize,
     ) -> Option<Plan> {
-        while let Some(Visit { place, first, set, is_doubted }) = self.next_visit(parser, vocabulary, builder)
-        {
-            parser.exprs().work.spend(1);
+        while let Some(visit) = self.next_visit(parser, vocabulary, builder) {
             if builder.seen.len() > max_visits {
                 return None;
             }
-            for id in parser.set(set).scans() {
-                let scan = parser.scan(id);
-                if scan.first.overlaps(first) {
-                    let thread = Thread::new(scan.terminal, id);
-                    self.add_thread(parser, vocabulary, builder, place, thread, is_doubted);
-                }
-            }
+            self.visit(parser, vocabulary, builder, visit);
         }
-        builder.sure.sort_unstable();
-        builder.sure.dedup();
-        Some(self.store(builder))
+        let PlanBuilder { sure, doubted, reaches, .. } = builder;
+        sure.sort_unstable();
+        sure.dedup();
+        Some(Plan {
+            sure: self.pieces.push(sure),
+            doubted: self.pieces.push(doubted),
+            reaches: self.reaches.push(reaches),
+            is_factored: false,
+        })
     }
 
-    fn store(&mut self, builder: &PlanBuilder) -> Plan {
-        Plan {
-            sure: self.pieces.push(&builder.sure),
-            doubted: self.pieces.push(&builder.doubted),
-            reaches: self.reaches.push(&builder.reaches),
-            is_factored: false,
+    #[inline]
+    fn visit(&mut self, parser: &mut Parser, vocabulary: &Vocabulary, builder: &mut PlanBuilder, visit: Visit) {
+        parser.exprs().work.spend(1);
+        for id in parser.set(visit.set).scans() {
+            let scan = parser.scan(id);
+            if scan.first.overlaps(visit.first) {
+                let thread = Thread::new(scan.terminal, id);
+                self.add_thread(parser, vocabulary, builder, visit.place, thread, visit.is_doubted);
+            }
         }
     }
 
@@ -138,7 +155,8 @@ impl Planner {
         if !inside.is_empty() || place == Place::ROOT {
             builder.reaches.push(Reach { place, thread, is_doubted });
         }
-        if is_doubted { &mut builder.doubted } else { &mut builder.sure }.extend_from_slice(inside);
+        let pieces = if is_doubted { &mut builder.doubted } else { &mut builder.sure };
+        inside.iter().for_each(|&piece| pieces.push(piece));
         if let Some(agenda) = &mut builder.agenda {
             return exits.iter().for_each(|&(place, first)| agenda.add(place, first, thread.scan));
         }

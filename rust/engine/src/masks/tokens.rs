@@ -1,13 +1,14 @@
 //! Sets of tokens, in whichever form is quicker to add to a mask.
 
+use maskwright_simd::SparseMask;
+
 use crate::vocabulary::cache::Cached;
 
 #[derive(Debug)]
 pub enum Tokens {
     /// A whole mask.
     Dense(Box<[u32]>),
-    /// The words of a mask that are not zero, each with its index.
-    Sparse(Box<[(u32, u32)]>),
+    Sparse(SparseMask),
 }
 
 impl Tokens {
@@ -24,23 +25,22 @@ impl Tokens {
         }
         tokens.sort_unstable();
         let words = tokens.chunk_by(|a, b| a >> 5 == b >> 5);
-        Self::Sparse(
-            words.map(|word| (word[0] >> 5, word.iter().fold(0, |bits, t| bits | 1 << (t & 31)))).collect(),
-        )
+        let words = words.map(|word| (word[0] >> 5, word.iter().fold(0, |bits, t| bits | 1 << (t & 31))));
+        Self::Sparse(SparseMask::new(words.collect()))
     }
 
     pub fn from_mask(mask: Vec<u32>) -> Self {
         if mask.iter().filter(|&&bits| bits != 0).count() > Self::sparse_limit(mask.len()) {
             return Self::Dense(mask.into());
         }
-        Self::Sparse((0..).zip(mask).filter(|word| word.1 != 0).collect())
+        Self::Sparse(SparseMask::new((0..).zip(mask).filter(|word| word.1 != 0).collect()))
     }
 
     #[inline]
     pub fn add_to(&self, mask: &mut [u32]) {
         match self {
             Self::Dense(words) => maskwright_simd::or_into(mask, words),
-            Self::Sparse(words) => words.iter().for_each(|&(index, bits)| mask[index as usize] |= bits),
+            Self::Sparse(sparse) => sparse.or_into(mask),
         }
     }
 
@@ -55,14 +55,15 @@ impl Tokens {
     pub fn len(&self) -> usize {
         match self {
             Self::Dense(words) => words.iter().map(|bits| bits.count_ones() as usize).sum(),
-            Self::Sparse(words) => words.iter().map(|word| word.1.count_ones() as usize).sum(),
+            Self::Sparse(sparse) => sparse.words().iter().map(|word| word.1.count_ones() as usize).sum(),
         }
     }
 
     pub fn contains(&self, token: u32) -> bool {
         match self {
             Self::Dense(words) => is_allowed(words, token),
-            Self::Sparse(words) => {
+            Self::Sparse(sparse) => {
+                let words = sparse.words();
                 let found = words.binary_search_by_key(&(token >> 5), |word| word.0);
                 found.is_ok_and(|index| words[index].1 >> (token & 31) & 1 == 1)
             }
@@ -78,7 +79,7 @@ impl Tokens {
         };
         match self {
             Self::Dense(words) => (0..).zip(words).for_each(|(index, &bits)| visit_word(index, bits)),
-            Self::Sparse(words) => words.iter().for_each(|&(index, bits)| visit_word(index, bits)),
+            Self::Sparse(sparse) => sparse.words().iter().for_each(|&(index, bits)| visit_word(index, bits)),
         }
     }
 }
@@ -87,7 +88,7 @@ impl Cached for Tokens {
     fn bytes(&self) -> usize {
         match self {
             Self::Dense(words) => size_of_val(&**words),
-            Self::Sparse(words) => size_of_val(&**words),
+            Self::Sparse(sparse) => size_of_val(sparse.words()),
         }
     }
 }

@@ -10,7 +10,6 @@ mod verdicts;
 use std::sync::Arc;
 
 use maskwright_grammar::{Limits, Work, until_limit};
-use smallvec::SmallVec;
 
 use crate::allowance::Allowance;
 use crate::captures::{Captured, Input};
@@ -243,8 +242,10 @@ impl Session {
         text: &(impl Text + ?Sized),
     ) -> State {
         let mut next = after_text.unwrap_or_default();
-        let items = self.named_tokens.items_after(&self.parser, state, token);
-        self.parser.add_items(&mut next, &items, text);
+        if !self.parser.form.token_sets.is_empty() {
+            let items = self.named_tokens.items_after(&self.parser, state, token);
+            self.parser.add_items(&mut next, &items, text);
+        }
         next
     }
 
@@ -280,9 +281,10 @@ impl Session {
         {
             return mask.copy_from_slice(&self.steered(history).mask);
         }
-        let scans = state.set.map_or(&[][..], |set| self.parser.token_scans(set));
-        for set in scans.iter().map(|scan| scan.0).collect::<SmallVec<[_; 4]>>() {
-            self.named_tokens.add_to(set, mask, &mut self.parser.exprs().work);
+        if let Some(set) = state.set {
+            for index in 0..self.parser.token_scans(set).len() {
+                self.named_tokens.add_to(self.parser.token_scans(set)[index].0, mask, &mut self.parser.exprs().work);
+            }
         }
         for token in doubted {
             if !is_allowed(mask, token) && self.parser.takes(state, history.vocabulary().text(token), history)

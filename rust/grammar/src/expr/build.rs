@@ -32,7 +32,12 @@ impl Exprs {
     }
 
     pub fn literal(&mut self, text: &str) -> Expr {
-        self.words([text])
+        if !self.work.spend(1 + text.len() / 32) {
+            return Expr::NOTHING;
+        }
+        let word = Word { text: self.text.intern(text.as_bytes()), chars: text.chars().count() as u32 };
+        let list = self.words.intern(&[word]);
+        self.words_after(list, 0, 0)
     }
 
     /// Any one of `words`. This costs a sort, however many they are.

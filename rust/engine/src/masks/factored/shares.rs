@@ -268,7 +268,7 @@ impl Shares {
         let start = draft.listed.len();
         match piece {
             Piece::Shared(set) => match context.splits.shared(context.vocabulary, set) {
-                few @ Tokens::Sparse(words) if words.len() <= MAX_COPIED_WORDS => {
+                few @ Tokens::Sparse(sparse) if sparse.words().len() <= MAX_COPIED_WORDS => {
                     few.for_each(|token| draft.listed.push(token))
                 }
                 _ => draft.add_set(set),

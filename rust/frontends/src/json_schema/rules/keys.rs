@@ -38,7 +38,7 @@ impl Writer<'_> {
         if terminals[name.index()] == Expr::NOTHING {
             let mut spelled = String::with_capacity(32);
             push_string_rest(&self.solver.formulas.texts[name], &mut spelled);
-            terminals[name.index()] = self.solver.json_words([spelled]);
+            terminals[name.index()] = self.solver.json_word(spelled);
         }
         terminals[name.index()]
     }

@@ -182,6 +182,8 @@ impl Writer<'_> {
                     }
                     let keys = self.solver.unused_keys(&key_table, state, class);
                     if keys != Expr::NOTHING {
+                        // No ordered key can follow, so the states that differ only in those share a rule.
+                        let state = key_table.past_ordered_keys(state);
                         let member = Part::Recall(Goal::Member(self.object_id(state, true), key));
                         let [keys, end] = self.other_key(keys);
                         self.add(&[DOUBT, keys, end, member][usize::from(!is_doubtful)..], !is_needed);

@@ -304,6 +304,12 @@ impl KeyTable {
         }
     }
 
+    /// `state` as an undeclared key finds it, unless a condition may speak of the ordered keys that it passes over.
+    pub fn past_ordered_keys(&self, state: ObjectState) -> ObjectState {
+        let next = if state.rest == Formula::TRUE { state.next.max(self.ordered) } else { state.next };
+        ObjectState { next, ..state }
+    }
+
     fn skipped_by(&self, key: Key) -> u32 {
         match key {
             Key::Named(index) => index.min(self.ordered),
