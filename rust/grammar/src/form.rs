@@ -82,7 +82,7 @@ pub enum Slot {
 /// Makes rules on demand, each from a parameter that only the source understands.
 ///
 /// Every rule that it names must match some text, and never the empty one; nor may it name a terminal that
-/// matches nothing. That is what keeps masks free of dead ends.
+/// matches nothing. That is what keeps masks free of dead ends. No rule may begin with itself, even through others.
 pub trait RuleSource: Send {
     /// Writes the alternatives of a rule. Once it has returned, it is not called for that parameter again.
     fn expand(&mut self, parameter: u64, out: &mut Expansion<'_>);
@@ -126,6 +126,11 @@ pub trait RuleSource: Send {
     /// No fewer bytes than the shortest direct text of a rule has, where a sum tells that at once. It may be
     /// far more, but is enough to show that a roomy budget does not bind.
     fn rough_length(&mut self, _parameter: u64, _exprs: &mut Exprs) -> Option<u32> {
+        None
+    }
+
+    /// The same for what follows the first terminal of any alternative, where a rule has many and one sum covers all.
+    fn rough_remainder(&mut self, _parameter: u64, _exprs: &mut Exprs) -> Option<u32> {
         None
     }
 
@@ -375,6 +380,12 @@ impl Form {
     pub fn rough_length(&mut self, rule: Rule) -> Option<u32> {
         let Demand { source, parameter } = self.rules.entries[rule.index()].demand?;
         self.sources[source as usize].rough_length(parameter, &mut self.exprs)
+    }
+
+    /// See [`RuleSource::rough_remainder`].
+    pub fn rough_remainder(&mut self, rule: Rule) -> Option<u32> {
+        let Demand { source, parameter } = self.rules.entries[rule.index()].demand?;
+        self.sources[source as usize].rough_remainder(parameter, &mut self.exprs)
     }
 
     /// The rule that `Recall(rule)` becomes after `text`, whose bytes come last first.

@@ -21,7 +21,7 @@ pub use error::GrammarError;
 pub use expr::{Alphabet, Automaton, Edge, Escapes, Expr, Exprs, Stepper, UNBOUNDED, Words};
 pub use form::{Dot, Expansion, Form, Rule, RuleSource, Slot, Symbol, TokenName, TokenSet};
 pub use pool::{Pool, Span};
-pub use tables::{IdTable, Memo, Numbered};
+pub use tables::{Column, IdTable, Memo, Numbered};
 pub use work::{
     LimitExceeded, Limits, Work, interruptible, note_long_call, on_long_call, until_limit, with_stack,
 };

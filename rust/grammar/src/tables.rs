@@ -211,6 +211,38 @@ impl<T> Index<u32> for Numbered<T> {
     }
 }
 
+/// What is known of some of the things that have small dense numbers.
+#[derive(Clone, Debug)]
+pub struct Column<T>(Vec<Option<T>>);
+
+impl<T> Default for Column<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<T: Copy> Column<T> {
+    /// A typical request needs about this many, and growing to that by steps would cost more than it saves.
+    const FIRST_LENGTH: usize = 96;
+
+    #[inline]
+    pub fn get(&self, index: usize) -> Option<T> {
+        self.0.get(index).copied().flatten()
+    }
+
+    #[inline]
+    pub fn set(&mut self, index: usize, value: T) -> T {
+        if self.0.len() <= index {
+            self.0.resize((index + 1).next_multiple_of(Self::FIRST_LENGTH), None);
+        }
+        *self.0[index].insert(value)
+    }
+
+    pub fn bytes(&self) -> usize {
+        size_of_val(self.0.as_slice())
+    }
+}
+
 /// A table reads both ends of a hash.
 fn widen(hash: u32) -> u64 {
     u64::from(hash) << 32 | u64::from(hash)

@@ -7,7 +7,7 @@
 use maskwright_grammar::{Expr, Exprs, Memo, Rule, Slot, Symbol, with_stack};
 
 use super::{Cheapest, Cost, EndingContext};
-use crate::parser::{Item, Items, ScanId};
+use crate::parser::{Continuation, Item, Items, ScanId};
 
 /// What a ceiling counts.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -22,16 +22,12 @@ pub enum Unit {
 #[derive(Default)]
 pub struct Ceilings {
     of_rules: Memo<(Rule, Unit), Option<Cost>>,
-    /// By a rule's first item in some frame: what follows when the rule ends.
-    after_rules: Memo<(Item, Unit), Option<Cost>>,
+    after_rules: Memo<(Continuation, Unit), Option<Cost>>,
 }
 
 impl Ceilings {
-    pub fn make_room(&mut self, unit: Unit) {
-        if self.after_rules.is_empty() {
-            self.after_rules = Memo::with_capacity(56);
-        }
-        if unit == Unit::Tokens && self.of_rules.is_empty() {
+    pub fn make_room(&mut self) {
+        if self.of_rules.is_empty() {
             self.of_rules = Memo::with_capacity(112);
         }
     }
@@ -63,6 +59,17 @@ impl Cheapest {
             .min()
     }
 
+    /// A ceiling in bytes that holds for all scans of `item`'s rule and frame, if one is known.
+    pub fn rough_ceiling_of_rule(
+        &mut self,
+        context: &mut EndingContext,
+        rule: Rule,
+        item: Item,
+    ) -> Option<Cost> {
+        let own = Cost::of_tokens(context.parser.form.rough_remainder(rule)?);
+        Some(own + self.ceiling_after_rule(Unit::Bytes, context, rule, item)?)
+    }
+
     fn ceiling_from(&mut self, unit: Unit, context: &mut EndingContext, item: Item) -> Option<Cost> {
         let rule = context.parser.form.rule_of(item.dot);
         if !context.parser.form.is_made_on_demand(rule) || !self.all_rules_end {
@@ -77,20 +84,18 @@ impl Cheapest {
         ceiling.or_else(|| self.cost_from(context, item))
     }
 
-    /// Of what follows when `item` ends its `rule`. All items of the rule in that frame share it.
+    /// Of what follows when `item` ends its `rule`, which is made on demand and so not left-recursive.
     fn ceiling_after_rule(
         &mut self,
         unit: Unit,
         context: &mut EndingContext,
         rule: Rule,
-        mut item: Item,
+        item: Item,
     ) -> Option<Cost> {
-        item.dot = context.parser.form.alternatives(rule).next()?;
-        if let Some(&known) = self.ceilings.after_rules.get(&(item, unit)) {
+        let key = (context.parser.continuation(rule, item), unit);
+        if let Some(&known) = self.ceilings.after_rules.get(&key) {
             return known;
         }
-        // Left recursion comes back here, and is no way to end.
-        self.ceilings.after_rules.insert((item, unit), None);
         let mut returns = Items::new();
         let ceiling = if context.parser.complete(rule, item, &mut returns) {
             Some(Cost::default())
@@ -100,8 +105,7 @@ impl Cheapest {
                 .filter_map(|outer| with_stack(|| self.ceiling_from(unit, context, outer)))
                 .min()
         };
-        self.ceilings.after_rules.insert((item, unit), ceiling);
-        ceiling
+        *self.ceilings.after_rules.insert(key, ceiling)
     }
 
     fn ceiling_of(&mut self, unit: Unit, context: &mut EndingContext, symbol: Symbol) -> Option<Cost> {

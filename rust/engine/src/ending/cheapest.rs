@@ -10,7 +10,7 @@ use maskwright_grammar::{Dot, Expr, Pool, Rule, Slot, Span, Symbol, UNBOUNDED, W
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::ceiling::{Ceilings, Unit};
+use super::ceiling::Ceilings;
 use super::{EndingContext, Part};
 use crate::parser::{Item, Items, Parser, ScanId, State};
 
@@ -95,7 +95,7 @@ impl Cheapest {
     pub fn make_room(&mut self) {
         self.goals.reserve(112);
         self.terminals.reserve(112);
-        self.ceilings.make_room(Unit::Tokens);
+        self.ceilings.make_room();
     }
 
     /// Forgets all costs of rules, since some were not final when a step's work ran out.

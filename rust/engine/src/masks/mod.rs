@@ -85,6 +85,16 @@ impl Origin {
 }
 
 #[derive(Clone, Copy, Debug)]
+pub struct PlanId(u32);
+
+impl PlanId {
+    /// A small dense number, for tables beside the planner.
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
 struct Plan {
     sure: Span,
     /// Tokens that pass a doubt, and must be tried against the text.
@@ -106,7 +116,8 @@ pub struct Reach {
 pub struct Planner {
     splits: Splits,
     /// `None` where there are too many ways to read a token.
-    plans: Memo<Origin, Option<Plan>>,
+    plan_ids: Memo<Origin, Option<PlanId>>,
+    plans: Vec<Plan>,
     /// For the exits of a string: by where they are, the set that reads them, and whether they have passed a doubt.
     later_plans: Memo<(Place, SetId, bool), Plan>,
     pieces: Pool<Piece>,
@@ -120,7 +131,8 @@ impl Planner {
     pub fn new(vocabulary: &Vocabulary) -> Self {
         Self {
             splits: Splits::new(vocabulary),
-            plans: Memo::with_capacity(56),
+            plan_ids: Memo::with_capacity(112),
+            plans: Vec::with_capacity(96),
             later_plans: Memo::with_capacity(14),
             pieces: Pool::with_capacity(192, 0),
             reaches: Pool::with_capacity(128, 0),
@@ -197,12 +209,11 @@ impl Planner {
         vocabulary: &Vocabulary,
         origin: Origin,
     ) -> Option<&[Reach]> {
-        let mut plan = self.plan(parser, vocabulary, origin)?;
-        if plan.is_factored {
-            plan = self.make_plan(parser, vocabulary, origin, MAX_PLAN_VISITS)?;
-            self.plans.insert(origin, Some(plan));
+        let index = self.plan_id(parser, vocabulary, origin)?.index();
+        if self.plans[index].is_factored {
+            self.plans[index] = self.make_plan(parser, vocabulary, origin, MAX_PLAN_VISITS)?;
         }
-        Some(&self.reaches[plan.reaches])
+        Some(&self.reaches[self.plans[index].reaches])
     }
 
     /// The tokens of `reach` by the reading that they lead to. `None` if its terminal is no pushdown.
@@ -255,9 +266,21 @@ impl Planner {
 
     #[inline]
     fn plan(&mut self, parser: &mut Parser, vocabulary: &Vocabulary, origin: Origin) -> Option<Plan> {
-        if let Some(&plan) = self.plans.get(&origin) {
-            return plan;
-        }
+        self.plan_id(parser, vocabulary, origin).map(|id| self.plans[id.index()])
+    }
+
+    #[inline]
+    pub fn plan_id(
+        &mut self,
+        parser: &mut Parser,
+        vocabulary: &Vocabulary,
+        origin: Origin,
+    ) -> Option<PlanId> {
+        self.plan_ids.get(&origin).copied().unwrap_or_else(|| self.add_plan(parser, vocabulary, origin))
+    }
+
+    #[inline(never)]
+    fn add_plan(&mut self, parser: &mut Parser, vocabulary: &Vocabulary, origin: Origin) -> Option<PlanId> {
         parser.exprs().work.spend(1);
         let plan = match self.factored {
             _ if !parser.form.is_written_down() => {
@@ -268,8 +291,9 @@ impl Planner {
                 .or_else(|| Some(self.factored_plan(parser, vocabulary, origin))),
             Some(_) => Some(self.factored_plan(parser, vocabulary, origin)),
         };
-        self.plans.insert(origin, plan);
-        plan
+        let id = plan.map(|_| PlanId(self.plans.len() as u32));
+        self.plans.extend(plan);
+        *self.plan_ids.insert(origin, id)
     }
 
     #[inline(never)]
@@ -302,6 +326,10 @@ impl Planner {
     /// Roughly the memory held.
     pub fn bytes(&self) -> usize {
         let factored = self.factored.as_ref().map_or(0, |factored| factored.bytes());
-        self.splits.bytes() + (self.plans.len() + self.later_plans.len()) * 64 + self.pieces.bytes() + self.reaches.bytes() + factored
+        self.splits.bytes()
+            + (self.plan_ids.len() + self.later_plans.len()) * 64
+            + self.pieces.bytes()
+            + self.reaches.bytes()
+            + factored
     }
 }

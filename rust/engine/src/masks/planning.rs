@@ -46,7 +46,13 @@ impl Planner {
                 self.add_thread(parser, vocabulary, builder, Place::ROOT, thread, false);
                 // A key or a counted string is a new thread at each step, but what follows its quote is the same.
                 if parser.exprs().is_quoted(thread.rest) {
-                    return self.finish_by_shared_plan(parser, vocabulary, builder, max_visits, SHARED_VISITS);
+                    return self.finish_by_shared_plan(
+                        parser,
+                        vocabulary,
+                        builder,
+                        max_visits,
+                        SHARED_VISITS,
+                    );
                 }
             }
             Origin::Set(set) => {
@@ -112,7 +118,13 @@ impl Planner {
     }
 
     #[inline]
-    fn visit(&mut self, parser: &mut Parser, vocabulary: &Vocabulary, builder: &mut PlanBuilder, visit: Visit) {
+    fn visit(
+        &mut self,
+        parser: &mut Parser,
+        vocabulary: &Vocabulary,
+        builder: &mut PlanBuilder,
+        visit: Visit,
+    ) {
         parser.exprs().work.spend(1);
         for id in parser.set(visit.set).scans() {
             let scan = parser.scan(id);

@@ -84,7 +84,8 @@ impl Splits {
         if exprs.as_pushdown(expr).is_some() {
             return Terminal { expr, looping: Bytes::ALL, prepared: None, is_pushdown: true };
         }
-        let expr = exprs.without_distant_exclusions(expr, |byte| vocabulary.joins(byte, b'"')).unwrap_or(expr);
+        let expr =
+            exprs.without_distant_exclusions(expr, |byte| vocabulary.joins(byte, b'"')).unwrap_or(expr);
         self.terminals.get_or_insert_with(expr, || {
             if !exprs.has_exclusions(expr)
                 && let Some(&(name, looping)) = vocabulary.prepared.terminals.get(&exprs.fingerprint(expr))

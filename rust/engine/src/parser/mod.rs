@@ -28,6 +28,10 @@ pub struct Item {
 pub type Items = SmallVec<[Item; 8]>;
 
 impl Item {
+    pub fn shares_frame_with(self, other: Self) -> bool {
+        self.frame == other.frame
+    }
+
     pub fn next(self) -> Self {
         Self { dot: self.dot.next(), ..self }
     }
@@ -39,6 +43,13 @@ struct Frame {
     returns: Span,
     /// The text may end when this call does.
     ends_text: bool,
+}
+
+/// Names what follows when a rule ends. Rules that pass the text on by tail calls all have the same.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Continuation {
+    Returns { returns: Span, ends_text: bool },
+    Within { frame: u32, rule: Rule },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -66,6 +77,13 @@ impl Set {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct ScanId(u32);
+
+impl ScanId {
+    /// A small dense number, for tables beside the parser.
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
 
 /// A terminal that a set waits for, and all the items that go on after it.
 #[derive(Clone, Copy, Debug)]
@@ -152,6 +170,16 @@ impl Parser {
     /// The token symbols that `set` waits for, each with the item that goes on after it.
     pub fn token_scans(&self, set: SetId) -> &[(u32, Item)] {
         &self.token_scans[self.set(set).token_scans]
+    }
+
+    /// What follows when `item` ends its `rule`, which must not be left-recursive.
+    pub fn continuation(&self, rule: Rule, item: Item) -> Continuation {
+        match self.frames[item.frame as usize] {
+            Frame { rule: called, returns, ends_text } if called == rule => {
+                Continuation::Returns { returns, ends_text }
+            }
+            _ => Continuation::Within { frame: item.frame, rule },
+        }
     }
 
     /// The set that follows when `scan`'s terminal ends, and no other does.

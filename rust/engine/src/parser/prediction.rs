@@ -1,6 +1,6 @@
 //! What calling a rule predicts. It does not depend on the caller, so it is worked out once.
 
-use maskwright_grammar::{Dot, Form, Pool, Rule, Slot, Span, Symbol};
+use maskwright_grammar::{Column, Dot, Form, Pool, Rule, Slot, Span, Symbol};
 use smallvec::SmallVec;
 
 #[derive(Clone, Copy, Debug)]
@@ -11,11 +11,11 @@ pub struct Prediction {
 }
 
 pub struct Predictions {
-    by_rule: Vec<Option<Prediction>>,
+    by_rule: Column<Prediction>,
     leaves: Pool<(Symbol, Dot)>,
     calls: Pool<(Rule, Dot)>,
     /// By rule: the number of the last search that reached it.
-    reached_in: Vec<Option<u32>>,
+    reached_in: Column<u32>,
     searches: u32,
 }
 
@@ -23,20 +23,17 @@ impl Predictions {
     /// With room for what a typical request needs, so that its steps are not spent on growing tables.
     pub fn new() -> Self {
         Self {
-            by_rule: Vec::with_capacity(48),
+            by_rule: Column::default(),
             leaves: Pool::with_capacity(64, 0),
             calls: Pool::with_capacity(8, 0),
-            reached_in: Vec::with_capacity(48),
+            reached_in: Column::default(),
             searches: 0,
         }
     }
 
     #[inline]
     pub fn of(&mut self, form: &mut Form, rule: Rule) -> Prediction {
-        match self.by_rule.get(rule.index()) {
-            Some(&Some(prediction)) => prediction,
-            _ => self.predict(form, rule),
-        }
+        self.by_rule.get(rule.index()).unwrap_or_else(|| self.predict(form, rule))
     }
 
     /// The terminals and tokens that the call can begin with, each with the position after it.
@@ -56,7 +53,7 @@ impl Predictions {
         let mut calls = SmallVec::<[(Rule, Dot); 8]>::new();
         let mut is_doubted = false;
         self.searches += 1;
-        *slot_for(&mut self.reached_in, root) = Some(self.searches);
+        self.reached_in.set(root.index(), self.searches);
         let mut unvisited: SmallVec<[Dot; 16]> = form.alternatives(root).collect();
         while let Some(dot) = unvisited.pop() {
             let Slot::Symbol(symbol) = form.slot(dot) else { continue };
@@ -66,7 +63,8 @@ impl Predictions {
                 }
                 Symbol::Rule(rule) | Symbol::Recall(rule) => {
                     calls.push((rule, dot.next()));
-                    if slot_for(&mut self.reached_in, rule).replace(self.searches) != Some(self.searches) {
+                    if self.reached_in.get(rule.index()) != Some(self.searches) {
+                        self.reached_in.set(rule.index(), self.searches);
                         form.exprs.work.spend(1);
                         unvisited.extend(form.alternatives(rule));
                     }
@@ -81,18 +79,10 @@ impl Predictions {
         calls.sort_unstable();
         let prediction =
             Prediction { leaves: self.leaves.push(&leaves), calls: self.calls.push(&calls), is_doubted };
-        *slot_for(&mut self.by_rule, root) = Some(prediction);
-        prediction
+        self.by_rule.set(root.index(), prediction)
     }
 
     pub fn bytes(&self) -> usize {
-        self.by_rule.len() * 32 + self.leaves.bytes() + self.calls.bytes()
+        self.by_rule.bytes() + self.reached_in.bytes() + self.leaves.bytes() + self.calls.bytes()
     }
-}
-
-fn slot_for<T: Copy>(table: &mut Vec<Option<T>>, rule: Rule) -> &mut Option<T> {
-    if table.len() <= rule.index() {
-        table.resize(rule.index() + 1, None);
-    }
-    &mut table[rule.index()]
 }

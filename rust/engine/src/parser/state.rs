@@ -153,7 +153,10 @@ impl Parser {
             if next.is_dead() {
                 return next;
             }
-            next.threads.iter_mut().filter(|thread| thread.surplus > 0).for_each(|thread| self.refill(thread));
+            next.threads
+                .iter_mut()
+                .filter(|thread| thread.surplus > 0)
+                .for_each(|thread| self.refill(thread));
             next.set = next.set.map(|set| self.with_recalls(set, &(before, &bytes[..end]), None));
             current = Some(next);
         }
@@ -173,8 +176,11 @@ impl Parser {
     fn skip(&mut self, state: &State, text: &[u8]) -> Option<State> {
         let mut next = State::default();
         let scans = state.set.into_iter().flat_map(|set| self.sets[set.0 as usize].scans());
-        let begun = scans.map(|id| (id, &self.scans[id.0 as usize])).filter(|scan| scan.1.first.contains(text[0]));
-        for thread in state.threads.iter().copied().chain(begun.map(|(id, scan)| Thread::new(scan.terminal, id))) {
+        let begun =
+            scans.map(|id| (id, &self.scans[id.0 as usize])).filter(|scan| scan.1.first.contains(text[0]));
+        for thread in
+            state.threads.iter().copied().chain(begun.map(|(id, scan)| Thread::new(scan.terminal, id)))
+        {
             let rest = self.form.exprs.skip(thread.rest, text)?;
             next.threads.extend((rest != Expr::NOTHING).then_some(Thread { rest, ..thread }));
         }

@@ -283,7 +283,11 @@ impl Session {
         }
         if let Some(set) = state.set {
             for index in 0..self.parser.token_scans(set).len() {
-                self.named_tokens.add_to(self.parser.token_scans(set)[index].0, mask, &mut self.parser.exprs().work);
+                self.named_tokens.add_to(
+                    self.parser.token_scans(set)[index].0,
+                    mask,
+                    &mut self.parser.exprs().work,
+                );
             }
         }
         for token in doubted {

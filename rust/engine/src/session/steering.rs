@@ -8,13 +8,13 @@
 
 use std::sync::Arc;
 
-use maskwright_grammar::{Expr, Memo, UNBOUNDED};
+use maskwright_grammar::{Column, Expr, Memo, UNBOUNDED};
 use rustc_hash::FxHashMap;
 
 use super::Session;
 use super::bounds::StepBound;
 use super::verdicts::Verdict;
-use crate::ending::{Cheapest, Completions, Ending, EndingContext, Fewest, Speller};
+use crate::ending::{Cheapest, Completions, Cost, Ending, EndingContext, Fewest, Speller};
 use crate::history::History;
 use crate::masks::successors::Successor;
 use crate::masks::tokens::{Tokens, allow, forbid, is_allowed};
@@ -31,8 +31,10 @@ pub struct Steering {
     pub speller: Speller,
     /// By origin, and by whether its ending was asked for.
     pub step_bounds: Memo<(Origin, bool), StepBound>,
-    /// The same, [in bytes](super::roomy).
-    pub rough_bounds: Memo<Origin, u32>,
+    /// By plan: the same, [in bytes](super::roomy).
+    pub rough_bounds: Column<u32>,
+    /// By scan: that bound on what follows its terminal.
+    pub rough_costs: Column<Cost>,
     pub endings: FxHashMap<State, Option<Arc<[u32]>>>,
     completions: FxHashMap<(Place, Expr), Arc<Completions>>,
     /// What the endings and the completions hold.
@@ -51,7 +53,9 @@ impl Steering {
 
     /// Roughly the memory held.
     pub fn bytes(&self) -> usize {
-        let tables = (self.step_bounds.len() + self.rough_bounds.len()) * 64
+        let tables = self.step_bounds.len() * 64
+            + self.rough_bounds.bytes()
+            + self.rough_costs.bytes()
             + self.endings.len() * 128
             + self.held_bytes;
         self.cheapest.bytes() + self.fewest.bytes() + self.speller.bytes() + tables

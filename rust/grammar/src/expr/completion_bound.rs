@@ -6,7 +6,7 @@ use std::collections::BinaryHeap;
 use rustc_hash::FxHashMap;
 
 use super::{Edge, Escapes, Expr, Exprs, Node, UNBOUNDED};
-use crate::{CharSet, with_stack};
+use crate::{CharSet, Column, Memo, with_stack};
 
 /// There is an ending, but no useful bound on its length.
 const FAR: u32 = UNBOUNDED - 1;
@@ -69,6 +69,34 @@ impl Alphabet {
     }
 }
 
+/// The bounds that are known, of terminals and of the values of JSON strings.
+#[derive(Clone, Default)]
+pub(super) struct Bounds {
+    plain: Column<u32>,
+    quoted: Memo<(Expr, Escapes), u32>,
+}
+
+impl Bounds {
+    #[inline]
+    fn get(&self, expr: Expr, quoted: Option<Escapes>) -> Option<u32> {
+        match quoted {
+            None => self.plain.get(expr.index()),
+            Some(escapes) => self.quoted.get(&(expr, escapes)).copied(),
+        }
+    }
+
+    fn set(&mut self, expr: Expr, quoted: Option<Escapes>, bound: u32) -> u32 {
+        match quoted {
+            None => self.plain.set(expr.index(), bound),
+            Some(escapes) => *self.quoted.insert((expr, escapes), bound),
+        }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.plain.bytes() + self.quoted.len() * 32
+    }
+}
+
 /// Sums that stay below [`UNBOUNDED`] unless a term is that.
 fn add(a: u32, b: u32) -> u32 {
     if a == UNBOUNDED || b == UNBOUNDED { UNBOUNDED } else { a.saturating_add(b).min(FAR) }
@@ -90,19 +118,19 @@ impl Exprs {
 
     /// An upper bound on the bytes needed to finish `expr` in letters, after any prefix that may turn up.
     /// [`UNBOUNDED`] if some prefix might have no such ending.
+    #[inline]
     pub fn completion_bound(&mut self, expr: Expr) -> u32 {
         let rest_of_character = 3;
         add(self.bound(expr, None), rest_of_character)
     }
 
     /// `quoted` says that `expr` is the value of a JSON string, and which escapes that may have.
+    #[inline]
     fn bound(&mut self, expr: Expr, quoted: Option<Escapes>) -> u32 {
-        if let Some(&known) = self.bounds.get(&(expr, quoted)) {
-            return known;
-        }
-        let bound = with_stack(|| self.measure_bound(expr, quoted));
-        self.bounds.insert((expr, quoted), bound);
-        bound
+        self.bounds.get(expr, quoted).unwrap_or_else(|| {
+            let bound = with_stack(|| self.measure_bound(expr, quoted));
+            self.bounds.set(expr, quoted, bound)
+        })
     }
 
     fn measure_bound(&mut self, expr: Expr, quoted: Option<Escapes>) -> u32 {
@@ -200,7 +228,7 @@ impl Exprs {
             visited += 1;
             // After each unique item the terminal is new, but most of its states are not.
             if self.is_nullable(state)
-                && let Some(&known @ ..FAR) = self.bounds.get(&(state, quoted))
+                && let Some(known @ ..FAR) = self.bounds.get(state, quoted)
             {
                 beyond = known.max(beyond);
                 continue;
@@ -229,7 +257,7 @@ impl Exprs {
             longest = if entering.is_empty() { longest.max(beyond) } else { UNBOUNDED };
         }
         for state in states {
-            self.bounds.get_or_insert_with((state, quoted), || longest);
+            self.bounds.set(state, quoted, self.bounds.get(state, quoted).unwrap_or(longest));
         }
         longest
     }

@@ -51,7 +51,11 @@ impl Exprs {
 
     /// For a JSON string with a few values ruled out: the string in which at most the empty one is. That serves for a
     /// mask if no token has one of the others' last bytes before a quote, which `precedes_quote` tells.
-    pub fn without_distant_exclusions(&mut self, expr: Expr, precedes_quote: impl Fn(u8) -> bool) -> Option<Expr> {
+    pub fn without_distant_exclusions(
+        &mut self,
+        expr: Expr,
+        precedes_quote: impl Fn(u8) -> bool,
+    ) -> Option<Expr> {
         let Node::Quoted(value, escapes) = self.node(expr) else { return None };
         let Node::Except { base, words } = self.node(value) else { return None };
         // Any character may be an escape, and these are what it then ends in.
@@ -59,8 +63,9 @@ impl Exprs {
             return None;
         }
         let is_distant = |word: &[u8]| word.last().is_none_or(|&last| !precedes_quote(last));
-        let are_distant =
-            |&list: &Expr| list == Expr::EMPTY || self.as_words(list).is_some_and(|words| words.iter().all(is_distant));
+        let are_distant = |&list: &Expr| {
+            list == Expr::EMPTY || self.as_words(list).is_some_and(|words| words.iter().all(is_distant))
+        };
         self.options(words).iter().all(are_distant).then(|| {
             let value = self.except(base, if self.is_nullable(words) { Expr::EMPTY } else { Expr::NOTHING });
             self.quoted(value, escapes)

@@ -193,7 +193,7 @@ pub struct Exprs {
     clamped: Memo<(Expr, u32), Expr>,
     fingerprints: Memo<Expr, u128>,
     alphabet: Alphabet,
-    bounds: Memo<(Expr, Option<Escapes>), u32>,
+    bounds: completion_bound::Bounds,
     distances: FxHashMap<Expr, Option<u32>>,
 }
 
@@ -215,7 +215,7 @@ impl Exprs {
             clamped: Memo::default(),
             fingerprints: Memo::default(),
             alphabet: Alphabet::complete(),
-            bounds: Memo::default(),
+            bounds: Default::default(),
             distances: FxHashMap::default(),
         };
         exprs.intern(Node::Nothing);
@@ -271,11 +271,10 @@ impl Exprs {
             + self.fingerprints.len()
             + self.exclusions.len()
             + self.clamped.len()
-            + self.bounds.len()
             + self.distances.len();
         let pools = self.members.bytes() + self.edges.bytes() + self.words.bytes() + self.text.bytes();
         let automata: usize = self.automata.iter().map(|automaton| automaton.bytes()).sum();
-        self.entries.len() * (size_of::<Entry>() + 8) + memos * 32 + pools + automata
+        self.entries.len() * (size_of::<Entry>() + 8) + memos * 32 + self.bounds.bytes() + pools + automata
     }
 
     #[inline]

@@ -29,7 +29,9 @@ impl Exprs {
                 let goes_on = list.len() <= FEW_WORDS && !self.as_words(expr)?.iter().any(ends_within);
                 goes_on.then(|| self.follow_words(list, depth, taken, text))
             }
-            _ => text.iter().try_fold(expr, |state, &byte| Some(self.step(state, byte)).filter(|&next| !self.is_nullable(next))),
+            _ => text.iter().try_fold(expr, |state, &byte| {
+                Some(self.step(state, byte)).filter(|&next| !self.is_nullable(next))
+            }),
         }
     }
 
@@ -45,7 +47,8 @@ impl Exprs {
             Node::Except { base, words } => {
                 let base = self.after_ascii(base, text);
                 let lists = self.options(words);
-                let lists: SmallVec<[Expr; 8]> = lists.into_iter().map(|list| self.after_ascii(list, text)).collect();
+                let lists: SmallVec<[Expr; 8]> =
+                    lists.into_iter().map(|list| self.after_ascii(list, text)).collect();
                 let words = if let [only] = lists[..] { only } else { self.or(&lists) };
                 self.except(base, words)
             }

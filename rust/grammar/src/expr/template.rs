@@ -24,9 +24,10 @@ impl Exprs {
     pub fn precompute(&mut self, state: Expr) {
         self.edges(state);
         self.fingerprint(state);
+        self.completion_bound(state);
     }
 
-    /// A new arena that has this one's expressions under the same ids, with their edges and fingerprints.
+    /// A new arena that has this one's expressions under the same ids, with their edges, fingerprints and bounds.
     ///
     /// # Panics
     /// If this one holds an automaton, which cannot be copied.
@@ -40,6 +41,7 @@ impl Exprs {
         copy.words.copy_from(&self.words);
         copy.text.copy_from(&self.text);
         copy.fingerprints.clone_from(&self.fingerprints);
+        copy.bounds.clone_from(&self.bounds);
         copy
     }
 }

@@ -34,6 +34,16 @@ impl Writer<'_> {
         Some(required.saturating_add(own))
     }
 
+    pub(super) fn rough_length_after_any_key(&mut self, id: u32) -> Option<u32> {
+        let (OpenObject { state, rivals: None, .. }, None) = (self.tables.objects[id], &self.style.spelt)
+        else {
+            return None;
+        };
+        let key_table = self.solver.key_table(state.key_table);
+        let required = self.solver.required_length(&key_table, state)?;
+        Some(required.saturating_add(self.solver.longest_value(&key_table, state)?).saturating_add(2))
+    }
+
     pub(super) fn ceiling(&mut self, goal: Goal) -> Option<Vec<Part>> {
         let (Goal::Member(id, _) | Goal::MoreMembers(id)) = goal else { return None };
         let OpenObject { state, rivals: None, .. } = self.tables.objects[id] else { return None };
@@ -74,11 +84,7 @@ impl Writer<'_> {
             return None;
         }
         let key_table = self.solver.key_table(object.state.key_table);
-        // There may be very many moves, and mostly the first is direct.
-        let step = [1, 2, usize::MAX].into_iter().find_map(|limit| {
-            let moves = self.solver.first_moves_by(&key_table, object.state, key, limit);
-            moves.into_iter().find(|&step| self.is_direct(&key_table, object.state, key, step))
-        })?;
+        let step = self.first_direct_move(&key_table, object.state, key)?;
         let after = self.solver.after_member(&key_table, object.state, key, step.rest);
         let state = self.solver.forgetting_optional_keys(&key_table, after);
         let more = Goal::MoreMembers(self.id_of(OpenObject { state, ..object }));

@@ -232,6 +232,11 @@ impl RuleSource for SchemaRules {
         self.writer(place, exprs, &mut Lines::new()).rough_length(goal)
     }
 
+    fn rough_remainder(&mut self, parameter: u64, exprs: &mut Exprs) -> Option<u32> {
+        let (place, Goal::Keys(id) | Goal::AllKeys(id)) = Place::split(parameter) else { return None };
+        self.writer(place, exprs, &mut Lines::new()).rough_length_after_any_key(id)
+    }
+
     fn recall(&mut self, parameter: u64, text: &mut dyn Iterator<Item = u8>, exprs: &mut Exprs) -> u64 {
         let (place, goal) = Place::split(parameter);
         let mut lines = Lines::new();

@@ -157,21 +157,17 @@ impl Writer<'_> {
                     let can_wait = missing.is_some() && index >= key_table.ordered;
                     let may_help = helpers_left > 0 && !can_wait && needs.names.contains(&name);
                     let is_tried = missing == Some(index) || tries_left > 0;
-                    if !(is_tried || may_help || listing == Listing::All)
-                        || !self.solver.has_moves_by(&key_table, state, key)
+                    let helps = may_help && self.first_direct_move(&key_table, state, key).is_some();
+                    if !helps
+                        && !((is_tried || listing == Listing::All)
+                            && self.solver.has_moves_by(&key_table, state, key))
                     {
                         continue;
                     }
-                    let helps = may_help && {
-                        let moves = self.solver.moves_by(&key_table, state, key);
-                        !moves.iter().all(|step| self.solver.is_idle(&key_table, state, index, step.rest))
-                    };
                     helpers_left -= usize::from(helps);
                     tries_left = tries_left.saturating_sub(1);
-                    if is_tried || helps || listing == Listing::All {
-                        let [name, end] = self.named_key(name);
-                        self.add(&[name, end, Part::Rule(Goal::Member(id, key))], !is_tried && !helps);
-                    }
+                    let [name, end] = self.named_key(name);
+                    self.add(&[name, end, Part::Rule(Goal::Member(id, key))], !is_tried && !helps);
                 }
                 Key::OfClass(class) => {
                     let is_needed = takes_any || (missing.is_none() && needs.undeclared_key);
@@ -194,15 +190,26 @@ impl Writer<'_> {
     }
 
     /// Whether a move by `key` brings the end of the object nearer. An ending takes the first that does.
-    pub(super) fn is_direct(
+    fn is_direct(&mut self, key_table: &KeyTable, state: ObjectState, key: Key, step: Move) -> bool {
+        self.solver.formulas.holds_when_empty(step.rest)
+            || !matches!(key, Key::Named(index) if self.solver.is_idle(key_table, state, index, step.rest))
+    }
+
+    pub(super) fn first_direct_move(
         &mut self,
         key_table: &KeyTable,
         state: ObjectState,
         key: Key,
-        step: Move,
-    ) -> bool {
-        self.solver.formulas.holds_when_empty(step.rest)
-            || !matches!(key, Key::Named(index) if self.solver.is_idle(key_table, state, index, step.rest))
+    ) -> Option<Move> {
+        // There may be very many moves, and mostly the first is direct.
+        for limit in [1, 2, usize::MAX] {
+            let moves = self.solver.first_moves_by(key_table, state, key, limit);
+            let direct = moves.iter().find(|&&step| self.is_direct(key_table, state, key, step));
+            if direct.is_some() || moves.len() < limit {
+                return direct.copied();
+            }
+        }
+        None
     }
 
     pub(super) fn member(&mut self, id: u32, key: Key) {

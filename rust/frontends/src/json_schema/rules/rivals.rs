@@ -39,7 +39,8 @@ impl Writer<'_> {
         }
         if let Some(start) = self.rival_arrays(value, rivals, 0) {
             others[Kind::Array as usize] = Formula::FALSE;
-            let can_be_empty = self.solver.formulas.holds_when_empty(start) && !self.solver.has_empty_array(rivals);
+            let can_be_empty =
+                self.solver.formulas.holds_when_empty(start) && !self.solver.has_empty_array(rivals);
             if can_be_empty {
                 self.add(&[Part::Symbol(self.punctuation.empty_array)], false);
             }

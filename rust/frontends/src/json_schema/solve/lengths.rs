@@ -24,11 +24,12 @@ pub(super) struct Lengths {
     of_values: FxHashMap<Formula, Option<u32>>,
     /// By key table.
     of_required: FxHashMap<u32, Option<u32>>,
+    of_any_value: FxHashMap<u32, Option<u32>>,
 }
 
 impl Lengths {
     pub fn bytes(&self) -> usize {
-        (self.of_values.len() + self.of_required.len()) * 24
+        (self.of_values.len() + self.of_required.len() + self.of_any_value.len()) * 24
     }
 }
 
@@ -158,6 +159,19 @@ impl Solver<'_> {
             Some(sum.saturating_add(self.member_length(named.name, named.value)?))
         });
         *self.cache.lengths.of_required.entry(state.key_table).or_insert(length)
+    }
+
+    /// Of the value of any key in the table.
+    pub fn longest_value(&mut self, key_table: &KeyTable, state: ObjectState) -> Option<u32> {
+        if let Some(&known) = self.cache.lengths.of_any_value.get(&state.key_table) {
+            return known;
+        }
+        let named = key_table.named.iter().map(|named| named.value);
+        let values = named.chain(key_table.classes.iter().map(|class| class.value));
+        let length = values
+            .filter(|&value| value != Formula::FALSE)
+            .try_fold(0, |longest, value| Some(self.value_length(value)?.max(longest)));
+        *self.cache.lengths.of_any_value.entry(state.key_table).or_insert(length)
     }
 
     fn escaped_length(&self, text: Text) -> u32 {

@@ -25,7 +25,11 @@ impl Solver<'_> {
 
     /// The same for one word.
     pub fn json_word(&mut self, word: String) -> Expr {
-        if word.bytes().all(|byte| byte <= b'~') { self.exprs.literal(&word) } else { self.json_words([word]) }
+        if word.bytes().all(|byte| byte <= b'~') {
+            self.exprs.literal(&word)
+        } else {
+            self.json_words([word])
+        }
     }
 }
 
