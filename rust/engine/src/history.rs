@@ -114,8 +114,21 @@ impl History {
         }
     }
 
+    pub fn start(&self) -> &Position {
+        &self.start
+    }
+
+    fn steps_backwards(&self) -> impl Iterator<Item = &Step> {
+        std::iter::successors(self.last.as_deref(), |step| step.before.as_deref())
+    }
+
+    /// Each token, with the position after it.
+    pub fn steps(&self) -> impl Iterator<Item = (u32, &Position)> {
+        self.steps_backwards().map(|step| (step.token, &step.position)).collect::<Vec<_>>().into_iter().rev()
+    }
+
     pub fn tokens_backwards(&self) -> impl Iterator<Item = u32> {
-        std::iter::successors(self.last.as_deref(), |step| step.before.as_deref()).map(|step| step.token)
+        self.steps_backwards().map(|step| step.token)
     }
 
     pub fn tokens(&self) -> Vec<u32> {

@@ -37,7 +37,8 @@ impl Matcher {
         max_tokens: Option<u32>,
     ) -> Result<Self, Error> {
         let setup = Setup { vocabulary: vocabulary.clone(), prefix: prefix.as_bytes().into(), max_tokens };
-        let (session, history) = replay(&grammar, 0, setup, &[])?;
+        let session = grammar.session(vocabulary, 0)?;
+        let history = lock(&session).start(setup)?;
         Ok(Self { grammar, session, history, lane: None, has_failed: false })
     }
 
@@ -59,9 +60,9 @@ impl Matcher {
 
     /// Replays the text in the current session of its lane.
     pub(crate) fn move_to_lane(&mut self) -> Result<(), Error> {
-        let lane = self.lane.unwrap_or(0).into();
-        (self.session, self.history) =
-            replay(&self.grammar, lane, self.history.setup.clone(), &self.history.tokens())?;
+        let session = self.grammar.session(&self.history.setup.vocabulary, self.lane.unwrap_or(0).into())?;
+        self.history = lock(&session).replay(&self.history)?;
+        self.session = session;
         Ok(())
     }
 
@@ -171,15 +172,4 @@ impl Matcher {
         self.has_failed = result.is_err();
         result
     }
-}
-
-fn replay(
-    grammar: &Grammar,
-    lane: usize,
-    setup: Setup,
-    tokens: &[u32],
-) -> Result<(SharedSession, History), Error> {
-    let session = grammar.session(&setup.vocabulary, lane)?;
-    let history = lock(&session).replay(setup, tokens)?;
-    Ok((session, history))
 }

@@ -140,31 +140,39 @@ impl Session {
         self.held_bytes = self.bytes();
     }
 
-    /// The history of `tokens`, which must have been accepted before.
-    pub fn replay(&mut self, setup: Setup, tokens: &[u32]) -> Result<History, Error> {
+    pub fn start(&mut self, setup: Setup) -> Result<History, Error> {
+        let prefix = &*setup.prefix;
+        let (state, _) = self.metered(|session| session.read_prefix(prefix))??;
+        let start = self.metered(|session| {
+            let owed = session.owed(&setup, &state, prefix);
+            session.check_start(&state, prefix, setup.max_tokens, owed)?;
+            Ok::<_, Error>(Position { can_end: session.can_end(&state, prefix), owed, state, ..Position::default() })
+        })??;
+        Ok(History::new(setup, start))
+    }
+
+    /// A history from another session of the grammar, in this one's states. All else that it knows still holds, so no
+    /// mask is worked out again.
+    pub fn replay(&mut self, old: &History) -> Result<History, Error> {
         let bytes_before = self.bytes();
-        let start = self.start(&setup)?;
-        let mut history = History::new(setup, start);
+        let (state, _) = self.metered(|session| session.read_prefix(&old.setup.prefix))??;
+        let mut history = History::new(old.setup.clone(), Position { state, ..old.start().clone() });
         let mut allowance = Allowance::for_tokens(self.limits);
-        for &token in tokens {
-            let position = self.metered(|session| session.advance(&history, token))?;
-            allowance.pay_step(&mut self.parser.exprs().work)?;
-            history.push(token, position.ok_or(Error::Diverged { index: history.count(), token })?);
+        for (token, position) in old.steps() {
+            let mut state = State::default();
+            if !position.finished {
+                state = self.metered(|session| session.state_after(&history, token))?;
+                allowance.pay_step(&mut self.parser.exprs().work)?;
+                if state.is_dead() {
+                    return Err(Error::Diverged { index: history.count(), token });
+                }
+            }
+            history.push(token, Position { state, ..position.clone() });
         }
-        if !tokens.is_empty() {
+        if old.count() > 0 {
             self.needed_bytes += self.bytes().saturating_sub(bytes_before);
         }
         Ok(history)
-    }
-
-    fn start(&mut self, setup: &Setup) -> Result<Position, Error> {
-        let prefix = &*setup.prefix;
-        let (state, _) = self.metered(|session| session.read_prefix(prefix))??;
-        self.metered(|session| {
-            let owed = session.owed(setup, &state, prefix);
-            session.check_start(&state, prefix, setup.max_tokens, owed)?;
-            Ok(Position { can_end: session.can_end(&state, prefix), owed, state, ..Position::default() })
-        })?
     }
 
     fn read_prefix(&mut self, text: &[u8]) -> Result<(State, Input), Error> {
