@@ -18,6 +18,8 @@ const SAMPLE: Duration = Duration::from_micros(100);
 
 /// Fewer matchers than this under one grammar do not win back what a second lane costs to set up.
 const CROWD: usize = 16;
+/// Nor does a step that would take less than this.
+const WORK_FOR_A_LANE: Duration = Duration::from_micros(900);
 
 /// A matcher, what one step of it needs, and then how that step went.
 pub struct Job<'a, T> {
@@ -97,13 +99,18 @@ fn step_all<T: Send>(
         let expected = spent.as_nanos() * rest.len() as u128 / done as u128;
         let threads = max_threads.min((expected / WORK_FOR_A_THREAD.as_nanos()) as usize);
         if spent >= SAMPLE && threads > 1 {
-            return share(rest, threads, work_on);
+            return share(rest, threads, expected >= WORK_FOR_A_LANE.as_nanos(), work_on);
         }
     }
 }
 
 /// Works through `jobs` on the caller's thread, with helpers up to `threads` in all.
-fn share<T: Send>(jobs: &mut [Job<T>], threads: usize, work_on: impl Fn(&mut Job<T>) + Sync) {
+fn share<T: Send>(
+    jobs: &mut [Job<T>],
+    threads: usize,
+    adds_lanes: bool,
+    work_on: impl Fn(&mut Job<T>) + Sync,
+) {
     let Some(pool) = helpers() else { return jobs.iter_mut().for_each(work_on) };
     let threads = threads.min(pool.current_num_threads() + 1);
     let crowd = CROWD.max(jobs.len() / threads);
@@ -111,7 +118,7 @@ fn share<T: Send>(jobs: &mut [Job<T>], threads: usize, work_on: impl Fn(&mut Job
     let mut jobs: Vec<_> = jobs.iter_mut().map(|job| (job, false)).collect();
     jobs.sort_by_key(|(job, _)| job.matcher.lane_id());
     for alike in jobs.chunk_by_mut(|a, b| a.0.matcher.lane_id().0 == b.0.matcher.lane_id().0) {
-        if alike.len() > crowd {
+        if adds_lanes && alike.len() > crowd {
             alike.iter_mut().for_each(|(job, must_move)| *must_move = job.matcher.choose_lane(threads));
             alike.sort_by_key(|(job, _)| job.matcher.lane_id());
         }

@@ -146,7 +146,12 @@ impl Session {
         let start = self.metered(|session| {
             let owed = session.owed(&setup, &state, prefix);
             session.check_start(&state, prefix, setup.max_tokens, owed)?;
-            Ok::<_, Error>(Position { can_end: session.can_end(&state, prefix), owed, state, ..Position::default() })
+            Ok::<_, Error>(Position {
+                can_end: session.can_end(&state, prefix),
+                owed,
+                state,
+                ..Position::default()
+            })
         })??;
         Ok(History::new(setup, start))
     }

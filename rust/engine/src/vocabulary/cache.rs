@@ -2,11 +2,13 @@
 
 use std::any::Any;
 use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::collections::hash_map::Entry;
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::lock;
@@ -53,8 +55,8 @@ impl Contents {
         self.values.insert(key, (value, self.clock));
     }
 
-    fn remove(&mut self, key: u128) {
-        let Some((value, _)) = self.values.remove(&key) else { return };
+    fn remove(&mut self, key: u128) -> Option<Arc<dyn Cached>> {
+        let (value, _) = self.values.remove(&key)?;
         for part in value.parts().into_iter().chain([&*value]) {
             if let Entry::Occupied(mut holders) = self.holders.entry(std::ptr::from_ref(part).addr()) {
                 *holders.get_mut() -= 1;
@@ -64,14 +66,14 @@ impl Contents {
                 }
             }
         }
+        Some(value)
     }
 
-    fn shrink_to(&mut self, bytes: usize) {
-        let mut by_age: Vec<_> = self.values.iter().map(|(&key, value)| (Reverse(value.1), key)).collect();
-        by_age.sort_unstable();
-        while let Some((_, key)) = by_age.pop().filter(|_| self.bytes > bytes) {
-            self.remove(key);
-        }
+    /// Gives the values that it has taken out.
+    fn shrink_to(&mut self, bytes: usize) -> Vec<Arc<dyn Cached>> {
+        let mut by_age: BinaryHeap<_> =
+            self.values.iter().map(|(&key, value)| (Reverse(value.1), key)).collect();
+        std::iter::from_fn(|| self.remove(by_age.pop().filter(|_| self.bytes > bytes)?.1)).collect()
     }
 }
 
@@ -93,8 +95,9 @@ impl Cache {
         let mut contents = lock(&self.contents);
         contents.add(key, value.clone());
         if contents.bytes > self.budget {
-            // Well below the budget, so that the sort is rare.
-            contents.shrink_to(self.budget - self.budget / 8);
+            // Well below the budget, so that this is rare. Other threads need not wait while the values are freed.
+            let _evicted = contents.shrink_to(self.budget - self.budget / 8);
+            drop(contents);
         }
         value
     }
@@ -107,7 +110,7 @@ impl Cache {
 
 /// A key for the cache, from all that determines the value.
 pub fn key(parts: impl Hash) -> u128 {
-    struct Collector(Vec<u8>);
+    struct Collector(SmallVec<[u8; 192]>);
 
     impl Hasher for Collector {
         #[inline]
@@ -120,7 +123,7 @@ pub fn key(parts: impl Hash) -> u128 {
         }
     }
 
-    let mut collector = Collector(Vec::with_capacity(128));
+    let mut collector = Collector(SmallVec::new());
     parts.hash(&mut collector);
     xxh3_128(&collector.0)
 }
