@@ -7,6 +7,7 @@ use maskwright_grammar::{Expr, Exprs, Stepper};
 use smallvec::SmallVec;
 
 use super::difference::Difference;
+use super::sweep::MANY_TOKENS;
 use super::tokens::Tokens;
 use super::walk::Walk;
 use crate::Vocabulary;
@@ -24,7 +25,7 @@ pub struct Subtrie {
     pub node: u32,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Split {
     /// Tokens that end within the terminal or just at its end.
     pub inside: SmallVec<[Arc<Tokens>; 2]>,
@@ -56,7 +57,7 @@ pub struct Request {
 impl Request {
     pub fn new(vocabulary: &Vocabulary, exprs: &mut Exprs, trie: &Trie, node: u32, terminal: Expr) -> Self {
         let (base, closers) = match exprs.base_and_exclusions(terminal) {
-            Some((base, names)) => (base, closers(vocabulary, exprs, trie, node, names)),
+            Some((base, names)) => (base, quotes_leading_to(Expr::EMPTY, vocabulary, exprs, (trie, node), names)),
             None => (terminal, SmallVec::new()),
         };
         Self { node, terminal, base: exprs.clamp(base, vocabulary.max_token_len), closers }
@@ -76,12 +77,32 @@ impl Request {
         followers: Bytes,
     ) -> Arc<Split> {
         self.cached(vocabulary, exprs, trie, followers, |exprs, terminal| {
+            if let Some(alike) = self.split_by_refused_quotes(vocabulary, exprs, trie, terminal, followers) {
+                return Some(alike);
+            }
             let difference = Difference::of(vocabulary, exprs, (trie, self.node), terminal, followers)?;
             // The usual state is walked. Once its counts are dropped it may have a usual state too, without end.
             let usual = Self::new(vocabulary, exprs, trie, self.node, difference.usual);
             let usual = usual.cached(vocabulary, exprs, trie, followers, |_, _| None);
             difference.applied_to(&usual, exprs, vocabulary.mask_words())
         })
+    }
+
+    /// A string that must hold `[0-9a-f]{40}` is a new state after each digit, but takes any character. Such states
+    /// differ only in the tokens that may close them, which are few, and mostly the same.
+    fn split_by_refused_quotes(
+        &self,
+        vocabulary: &Vocabulary,
+        exprs: &mut Exprs,
+        trie: &Arc<Trie>,
+        terminal: Expr,
+        followers: Bytes,
+    ) -> Option<Split> {
+        let base = exprs.closing_anywhere(terminal).filter(|_| trie.node(self.node).size() >= MANY_TOKENS)?;
+        let refused = quotes_leading_to(Expr::NOTHING, vocabulary, exprs, (trie, self.node), terminal);
+        let key = key(("refusing", trie.id, self.node, exprs.fingerprint(base), followers, refused));
+        let walk = || Walk::new(vocabulary, exprs, followers).split(trie, self.node, terminal);
+        Some(Split::clone(&vocabulary.cache.get_or_make(key, walk)))
     }
 
     /// The split from the cache, or else from `derive`, or else from a walk.
@@ -106,33 +127,33 @@ impl Request {
     }
 }
 
-/// Names the ways in which a token below `node` can finish `names`, which ends in a quote.
-fn closers(
+/// Names the ways in which a token below `node` can come to a quote that leads from `start` to `target`.
+fn quotes_leading_to(
+    target: Expr,
     vocabulary: &Vocabulary,
     exprs: &mut Exprs,
-    trie: &Trie,
-    node: u32,
-    names: Expr,
+    (trie, node): (&Trie, u32),
+    start: Expr,
 ) -> SmallVec<[u32; 4]> {
     let top = trie.node(node);
     let with_quote = vocabulary.cached_trie(key(("with quote", trie.id, node)), top.depth, || {
         let has_quote = move |bytes: &[u8]| bytes[usize::from(top.depth)..].contains(&b'"');
         trie.subtree(top).iter().copied().filter(move |&entry| has_quote(vocabulary.spellings.ending(entry)))
     });
-    let mut closers = SmallVec::new();
-    let mut unvisited = SmallVec::<[(u32, Expr); 8]>::from_slice(&[(Trie::ROOT, names)]);
+    let mut quotes = SmallVec::new();
+    let mut unvisited = SmallVec::<[(u32, Expr); 8]>::from_slice(&[(Trie::ROOT, start)]);
     while let Some((node, state)) = unvisited.pop() {
         let node = with_quote.node(node);
         exprs.work.spend(node.work_of_a_visit());
         let mut stepper = Stepper::new(exprs, state);
         for (byte, child) in with_quote.children(node) {
             match stepper.step(exprs, byte) {
-                Expr::NOTHING => {}
-                Expr::EMPTY => closers.push(child),
+                rest if rest == target && byte == b'"' => quotes.push(child),
+                Expr::NOTHING | Expr::EMPTY => {}
                 rest => unvisited.push((child, rest)),
             }
         }
     }
-    closers.sort_unstable();
-    closers
+    quotes.sort_unstable();
+    quotes
 }

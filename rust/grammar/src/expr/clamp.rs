@@ -146,6 +146,23 @@ impl Exprs {
         }
     }
 
+    /// For a JSON string that is a search, or has a minimum: one that takes the same characters, and can close after any.
+    pub fn closing_anywhere(&mut self, expr: Expr) -> Option<Expr> {
+        let Node::Quoted(mut value, escapes) = self.node(expr) else { return None };
+        if let Node::Length { body, max: UNBOUNDED, .. } = self.node(value) {
+            value = body;
+        }
+        let begins_anyhow = |&option: &Expr| matches!(self.node(option), Node::Concat(Expr::ANY_TEXT, _));
+        let value = match self.node(value) {
+            Node::Repeat { body, min: 1.., max } if value == self.unquoted(expr) && self.is_class(body) => {
+                self.repeat(body, 0, max)
+            }
+            _ if self.options(value).iter().any(begins_anyhow) => Expr::ANY_TEXT,
+            _ => return None,
+        };
+        Some(self.quoted(value, escapes))
+    }
+
     /// If `expr` can begin with any run of nearly all characters, as a search does: that loop alone, and a
     /// state that takes all that `expr` could after such a run. Both are quoted if `expr` is.
     pub fn opening_search(&mut self, expr: Expr) -> Option<(Expr, Expr)> {

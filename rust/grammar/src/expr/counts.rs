@@ -54,7 +54,7 @@ impl Exprs {
         Some(self.quoted_like(expr, value))
     }
 
-    fn is_class(&self, expr: Expr) -> bool {
+    pub(super) fn is_class(&self, expr: Expr) -> bool {
         matches!(self.node(expr), Node::Class(_))
     }
 
