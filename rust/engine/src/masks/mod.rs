@@ -20,7 +20,7 @@
 //! |---|---|
 //! | `planning`, `agenda` | make a plan |
 //! | `splits`, `store`, `prepare` | find a split: among the prepared ones, this grammar's, or the vocabulary's |
-//! | `split`, `walk`, `runs`, `postings`, `sweep`, `difference` | work one out on a miss |
+//! | `split`, `walk`, `runs`, `postings`, `sweep`, `difference`, `quotes` | work one out on a miss |
 //! | `factored` | the same answer from a share for each call, where a token passes through many terminals |
 //! | `lexed` | the same answer for a grammar with a lexer |
 //! | `successors` | the slow way, for a state that has no plan |
@@ -32,6 +32,7 @@ mod lexed;
 mod planning;
 mod postings;
 pub mod prepare;
+mod quotes;
 mod runs;
 mod split;
 mod splits;

@@ -58,6 +58,7 @@ impl Vocabulary {
             }
         }
         self.make_tables();
+        self.cache.pin_all();
         self.prepared = Prepared { store: splits.store, terminals: named };
         self
     }

@@ -11,7 +11,6 @@ use super::sweep::{MANY_TOKENS, sweep, visits_before_a_sweep};
 use super::tokens::{Tokens, allow};
 use crate::Vocabulary;
 use crate::bytes::Bytes;
-use crate::vocabulary::cache::key;
 use crate::vocabulary::trie::{Entry, Node, Trie};
 
 /// A run must cover this many tokens for each that breaks it. A sweep is cheaper than the tries of more.
@@ -206,16 +205,9 @@ impl<'a> Walk<'a> {
                 .extend((!self.inside.is_empty()).then(|| Arc::new(Tokens::new(&mut self.inside, words))));
         }
         if !self.exits.is_empty() {
-            // Many terminals leave the same exits, which then share all that is cached about them.
-            self.exits.sort_unstable();
-            self.exits.dedup();
-            let trie = self.vocabulary.cached_trie(key(("exits", &self.exits)), 0, || self.exits);
-            self.exit_subtries.push(Subtrie { trie, node: Trie::ROOT });
+            self.exit_subtries.push(Subtrie::of_exits(self.vocabulary, self.exits));
         }
-        split.exits.extend(self.exit_subtries.into_iter().map(|exit| {
-            let first = Bytes::of(exit.trie.labels(exit.trie.node(exit.node)));
-            (exit, first)
-        }));
+        split.exits.extend(self.exit_subtries.into_iter().map(Subtrie::with_first_bytes));
         split
     }
 }

@@ -26,6 +26,8 @@ pub trait Cached: Any + Send + Sync {
 /// When it is over its budget, the values that have been unused for longest are dropped.
 pub struct Cache {
     budget: usize,
+    /// These are read without the lock, and are never dropped.
+    pinned: FxHashMap<u128, Arc<dyn Cached>>,
     contents: Mutex<Contents>,
 }
 
@@ -79,15 +81,24 @@ impl Contents {
 
 impl Cache {
     pub fn new(budget: usize) -> Self {
-        Self { budget, contents: Mutex::default() }
+        Self { budget, pinned: FxHashMap::default(), contents: Mutex::default() }
+    }
+
+    /// Keeps all present values for good, outside the budget.
+    pub fn pin_all(&mut self) {
+        let contents = std::mem::take(&mut *lock(&self.contents));
+        self.pinned.extend(contents.values.into_iter().map(|(key, (value, _))| (key, value)));
     }
 
     pub fn get<T: Cached>(&self, key: u128) -> Option<Arc<T>> {
-        let Contents { values, clock, .. } = &mut *lock(&self.contents);
-        let (value, last_used) = values.get_mut(&key)?;
-        *clock += 1;
-        *last_used = *clock;
-        (value.clone() as Arc<dyn Any + Send + Sync>).downcast().ok()
+        let value = self.pinned.get(&key).cloned().or_else(|| {
+            let Contents { values, clock, .. } = &mut *lock(&self.contents);
+            let (value, last_used) = values.get_mut(&key)?;
+            *clock += 1;
+            *last_used = *clock;
+            Some(value.clone())
+        })?;
+        (value as Arc<dyn Any + Send + Sync>).downcast().ok()
     }
 
     pub fn insert<T: Cached>(&self, key: u128, value: T) -> Arc<T> {
