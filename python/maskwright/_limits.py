@@ -22,7 +22,8 @@ class Limits:
         nesting: Depth of groups in grammar text, and of values in a schema.
         compile_work: Units of work to compile a grammar. A unit is roughly one hash table access.
         step_work: Units of work for one mask or one token.
-        vocabulary_cache: Bytes that a vocabulary keeps of what it has worked out for all grammars.
+        vocabulary_cache: Bytes that a vocabulary keeps of what it has worked out for all grammars,
+            beyond what it prepares when it loads.
         grammar_cache: Bytes that a grammar keeps of what it has worked out with one vocabulary.
     """
 

@@ -1,6 +1,7 @@
 """Constrained decoding in vLLM: `vllm serve MODEL --logits-processors maskwright.vllm:LogitsProcessor`."""
 
 import contextlib
+import functools
 import importlib
 import itertools
 from collections.abc import Iterable, Sequence
@@ -143,11 +144,15 @@ class LogitsProcessor(*_interfaces()):  # type: ignore[misc]
         The front end sees only tokens. Were a failed request just ended, a text that happens to be complete
         would pass for the model's answer.
         """
+        if self._silent_token is not None:
+            logits.fill_(-torch.inf)
+            logits[:, self._silent_token] = 0
+
+    @functools.cached_property
+    def _silent_token(self) -> int | None:
         vocabulary = self._vocabulary
         silent = (id for id in range(len(vocabulary)) if vocabulary[id] is None and id not in vocabulary.eos)
-        if (token := next(silent, None)) is not None:
-            logits.fill_(-torch.inf)
-            logits[:, token] = 0
+        return next(silent, None)
 
 
 def _first_unsettled(follower: Follower, length: int) -> int:

@@ -2,12 +2,9 @@
 
 import pytest
 
-from support import live_server
+from support.server_marks import only_sglang
 
-pytestmark = [
-    pytest.mark.parametrize("server", ["glm"], indirect=True),
-    pytest.mark.skipif(live_server.NAME != "sglang", reason="only SGLang has this"),
-]
+pytestmark = [pytest.mark.parametrize("server", ["glm"], indirect=True), only_sglang]
 
 CITY = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
 TOOLS = [{"type": "function", "function": {"name": "weather", "parameters": CITY}}]

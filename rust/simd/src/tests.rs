@@ -50,6 +50,18 @@ fn arm_runs_neon() {
     assert_eq!(Backend::detect(), Backend(Instructions::Neon));
 }
 
+#[test]
+#[should_panic(expected = "target.len()")]
+fn a_sparse_mask_is_not_written_past_its_target() {
+    SparseMask::new([(0, 1), (4, 1)].into()).or_into(&mut [0; 4]);
+}
+
+#[test]
+#[should_panic(expected = "is_sorted")]
+fn a_sparse_mask_must_be_in_order() {
+    SparseMask::new([(4, 1), (0, 1)].into());
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         rng_seed: RngSeed::Fixed(1),
@@ -77,6 +89,13 @@ proptest! {
             sources.iter().for_each(|source| backend.or_into(&mut accumulated, source));
             prop_assert_eq!(&accumulated, &expected, "{:?}", backend);
         }
+    }
+
+    #[test]
+    fn a_sparse_mask_adds_what_its_dense_form_does(words in vec((word(), word()), 0..300)) {
+        let (mut actual, dense): (Vec<u32>, Vec<u32>) = words.iter().copied().unzip();
+        SparseMask::new((0..).zip(dense).filter(|word| word.1 != 0).collect()).or_into(&mut actual);
+        prop_assert_eq!(actual, words.iter().map(|(old, added)| old | added).collect::<Vec<_>>());
     }
 
     #[test]

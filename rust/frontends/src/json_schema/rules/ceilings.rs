@@ -5,6 +5,7 @@
 //! members, that of the state before the key, is no shorter than any of those chains.
 
 use super::objects::OpenObject;
+use super::style::Spelt;
 use super::{DOUBT, Goal, Part, Writer};
 use crate::json_schema::formula::mentions;
 use crate::json_schema::solve::Key;
@@ -47,7 +48,7 @@ impl Writer<'_> {
     pub(super) fn ceiling(&mut self, goal: Goal) -> Option<Vec<Part>> {
         let (Goal::Member(id, _) | Goal::MoreMembers(id)) = goal else { return None };
         let OpenObject { state, rivals: None, .. } = self.tables.objects[id] else { return None };
-        if self.spelt().is_some_and(|spelt| spelt.after_repeated_key.is_some()) {
+        if self.spelt().is_some_and(Spelt::repeats_keys) {
             return None;
         }
         let key_table = self.solver.key_table(state.key_table);

@@ -268,7 +268,7 @@ impl RuleSource for SchemaRules {
     }
 
     fn repeats_text(&self) -> bool {
-        self.style.spelt.as_ref().is_some_and(|spelt| spelt.after_repeated_key.is_some())
+        self.style.spelt.as_deref().is_some_and(Spelt::repeats_keys)
     }
 
     fn recover(&mut self) {

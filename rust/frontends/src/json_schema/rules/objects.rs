@@ -2,6 +2,7 @@
 
 use maskwright_grammar::Expr;
 
+use super::style::Spelt;
 use super::{DOUBT, Goal, Part, Parts, Place, Writer};
 use crate::json_schema::formula::{Formula, Kind};
 use crate::json_schema::solve::{Key, KeyTable, Move, ObjectState, Rivals};
@@ -242,8 +243,7 @@ impl Writer<'_> {
         let listed = self.solver.formulas.listed(&mut vec![key]);
         let written = self.solver.formulas.of_kind(Kind::String, listed, Formula::FALSE);
         state.history = self.solver.remember(state.history, written);
-        let is_needed =
-            rivals.is_some() || self.spelt().is_some_and(|spelt| spelt.after_repeated_key.is_some());
+        let is_needed = rivals.is_some() || self.spelt().is_some_and(Spelt::repeats_keys);
         self.id_of(OpenObject { state, is_doubtful: false, open_key: is_needed.then_some(key), rivals })
     }
 }

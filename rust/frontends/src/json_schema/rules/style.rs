@@ -45,6 +45,12 @@ pub(super) struct Spelt {
     pub after_repeated_key: Option<Symbol>,
 }
 
+impl Spelt {
+    pub fn repeats_keys(&self) -> bool {
+        self.after_repeated_key.is_some()
+    }
+}
+
 impl Style {
     pub fn json(whitespace: Whitespace, exprs: &mut Exprs) -> Self {
         Self { plain: Punctuation::new(whitespace, exprs), strings: Expr::ANY_TEXT, spelt: None }
