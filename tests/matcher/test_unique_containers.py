@@ -4,6 +4,7 @@ import itertools
 import json
 from random import Random
 
+import jsonschema
 import pytest
 
 import maskwright as mw
@@ -42,15 +43,38 @@ def row(item, least, most):
     return schema, [list(items) for size in sizes for items in itertools.product(item[1], repeat=size)]
 
 
+def distinct(item, least, most):
+    schema, values = row(item, least, most)
+    return {**schema, "uniqueItems": True}, [items for items in values if len(set(map(dumps, items))) == len(items)]
+
+
+def where(item, **conditions):
+    schema = {**item[0], **conditions}
+    return schema, list(filter(jsonschema.Draft202012Validator(schema).is_valid, item[1]))
+
+
 def either(*options):
     values = {dumps(value): value for _, listed in options for value in listed}
     return {"anyOf": [schema for schema, _ in options]}, list(values.values())
 
 
 BIT, DIGIT, WORD = one_of(True, False), one_of(*range(6)), one_of("x", "xy", "y")
+OPTIONAL = record("", a=WORD, b=BIT, c=DIGIT)
 ITEMS = {
     "flags after a number": record("ab", a=DIGIT, b=BIT, c=BIT),
-    "optional members": record("", a=WORD, b=BIT, c=DIGIT),
+    "optional members": OPTIONAL,
+    "at least two members": where(OPTIONAL, minProperties=2),
+    "at most two members": where(OPTIONAL, maxProperties=2),
+    "a dependent member": where(OPTIONAL, dependentRequired={"c": ["a"]}),
+    "one member or the other": where(OPTIONAL, oneOf=[{"required": ["a"]}, {"required": ["b"]}]),
+    "a condition on a value": where(
+        OPTIONAL, **{"if": {"properties": {"a": {"const": "x"}}}, "then": {"properties": {"c": {"maximum": 1}}}}
+    ),
+    "sets": distinct(one_of(*range(4)), 0, 4),
+    "sets of words": distinct(WORD, 1, 3),
+    "pairs that differ": distinct(DIGIT, 2, 2),
+    "sets of records": distinct(record("a", a=WORD, b=BIT), 1, 2),
+    "sets of sets": distinct(distinct(BIT, 0, 2), 0, 3),
     "a nested record": record("a", a=record("bc", b=DIGIT, c=DIGIT)),
     "a nested row": record("ab", a=BIT, b=row(WORD, 0, 3)),
     "pairs": row(DIGIT, 2, 2),
@@ -101,6 +125,10 @@ def test_just_the_unused_values_can_follow(name, seed):
             lambda n: {"kind": 7, "id": n},
         ),
         (record("a", a=record("b", b=({"type": "integer"}, [])))[0], lambda number: {"a": {"b": number}}),
+        ({"items": {"type": "integer"}, "uniqueItems": True}, lambda number: [-7, number]),
+        ({"properties": {"kind": {}, "id": {}}, "maxProperties": 2}, lambda n: {"kind": 7, "id": n}),
+        ({"maxProperties": 1}, lambda number: {"id": number}),
+        ({"dependentRequired": {"kind": ["id"]}}, lambda number: {"kind": 7, "id": number}),
         ({}, lambda number: {"id": number}),
     ],
 )

@@ -30,10 +30,6 @@ impl OpenArray {
     pub(super) fn new(rest: Formula) -> Self {
         Self { rest, history: None, rivals: None, is_doubtful: false, lists_all: false }
     }
-
-    pub(super) fn among(rest: Formula, rivals: History) -> Self {
-        Self { rivals: Some(rivals), ..Self::new(rest) }
-    }
 }
 
 impl Writer<'_> {
@@ -74,7 +70,7 @@ impl Writer<'_> {
     pub(super) fn items(&mut self, id: u32) {
         let array = self.tables.arrays[id];
         if let Some(rivals) = array.rivals {
-            return self.rival_items(array.rest, rivals);
+            return self.rival_items(array, rivals);
         }
         if array.history.is_none()
             && !array.lists_all
@@ -200,11 +196,9 @@ impl Writer<'_> {
 
     pub(super) fn recall_item(&mut self, id: u32, item: Formula) -> u32 {
         let array = self.tables.arrays[id];
-        if let Some(rivals) = array.rivals {
-            let after = self.recall_rival_item(array.rest, rivals, item);
-            return self.array_id(after);
-        }
         let history = array.history.map(|history| self.solver.remember(history, item));
-        self.array_id(OpenArray { history, is_doubtful: false, ..array })
+        let after = OpenArray { history, is_doubtful: false, ..array };
+        let after = array.rivals.map_or(after, |rivals| self.after_rival_item(after, rivals, item));
+        self.array_id(after)
     }
 }

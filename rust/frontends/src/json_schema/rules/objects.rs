@@ -30,6 +30,14 @@ impl OpenObject {
     pub(super) fn new(state: ObjectState) -> Self {
         Self { state, is_doubtful: false, open_key: None, rivals: None }
     }
+
+    /// The text of `key`, whose value comes next. That of an undeclared key is known only once it has been recalled.
+    pub(super) fn name_of(self, key_table: &KeyTable, key: Key) -> Option<Text> {
+        match key {
+            Key::Named(index) => Some(key_table.named[index as usize].name),
+            Key::OfClass(_) => self.open_key,
+        }
+    }
 }
 
 #[derive(PartialEq, Eq)]
@@ -214,12 +222,9 @@ impl Writer<'_> {
     }
 
     pub(super) fn member(&mut self, id: u32, key: Key) {
-        let OpenObject { state, is_doubtful, open_key, .. } = self.tables.objects[id];
+        let object @ OpenObject { state, is_doubtful, .. } = self.tables.objects[id];
         let key_table = self.solver.key_table(state.key_table);
-        let repeated_key = self.repeated_key(match key {
-            Key::Named(index) => Some(key_table.named[index as usize].name),
-            Key::OfClass(_) => open_key,
-        });
+        let repeated_key = self.repeated_key(object.name_of(&key_table, key));
         let mut has_direct = false;
         for step in self.solver.moves_by(&key_table, state, key) {
             let is_detour = has_direct || !self.is_direct(&key_table, state, key, step);

@@ -1,6 +1,7 @@
 //! The rules of an object that must differ from its [rivals](super::rivals).
 
 use maskwright_grammar::Expr;
+use smallvec::SmallVec;
 
 use super::objects::{NextKey, OpenObject};
 use super::{DOUBT, Goal, Part, Writer};
@@ -30,24 +31,26 @@ impl Writer<'_> {
         }
     }
 
-    /// The values of `key` after which the object can still differ from its rivals, and the state then.
-    fn differing_values(&mut self, object: OpenObject, key: Key) -> Option<(Part, ObjectState)> {
+    /// The values of `key` after which the object can still differ from its rivals, by the state that they lead to.
+    fn differing_values(&mut self, object: OpenObject, key: Key) -> SmallVec<[(Part, ObjectState); 2]> {
         let key_table = self.solver.key_table(object.state.key_table);
-        let step = *self.solver.moves_by(&key_table, object.state, key).first()?;
-        let after = self.solver.after_member(&key_table, object.state, key, step.rest);
-        let (Key::Named(index), Some(rivals)) = (key, object.rivals) else {
-            return Some((Part::Rule(Goal::Value(step.value)), after));
-        };
-        let used_up =
-            self.solver.used_up_values(rivals, &key_table, key_table.named[index as usize].name, after);
-        Some((self.unused_value(step.value, used_up)?, after))
+        let name = object.name_of(&key_table, key);
+        let values = self.solver.moves_by(&key_table, object.state, key).into_iter().filter_map(|step| {
+            let after = self.solver.after_member(&key_table, object.state, key, step.rest);
+            let Some((rivals, name)) = object.rivals.zip(name) else {
+                return Some((Part::Rule(Goal::Value(step.value)), after));
+            };
+            let used_up = self.solver.used_up_values(rivals, &key_table, name, after);
+            Some((self.unused_value(step.value, used_up)?, after))
+        });
+        values.collect()
     }
 
     /// The keys after which the object can still differ, each with its two parts.
     fn differing_keys(&mut self, object: OpenObject) -> Vec<(Key, [Part; 2])> {
         let key_table = self.solver.key_table(object.state.key_table);
         let keys = self.solver.candidate_keys(&key_table, object.state).filter_map(|key| {
-            self.differing_values(object, key)?;
+            self.differing_values(object, key).first()?;
             let parts = match key {
                 Key::Named(index) => self.named_key(key_table.named[index as usize].name),
                 Key::OfClass(class) => {
@@ -77,23 +80,24 @@ impl Writer<'_> {
 
     pub(super) fn rival_member(&mut self, id: u32, key: Key) {
         let object = self.tables.objects[id];
-        let Some((value, state)) = self.differing_values(object, key) else { return };
-        let open_key = match key {
-            Key::Named(index) => Some(self.solver.key_table(state.key_table).named[index as usize].name),
-            Key::OfClass(_) => object.open_key,
-        };
-        let more = if self.next_key(state) == NextKey::None {
-            // The value has been chosen to differ from every rival's.
-            Part::Rule(Goal::MoreMembers(self.id_of(OpenObject::new(state))))
-        } else {
-            Part::Recall(Goal::MoreMembers(self.id_of(OpenObject {
-                state,
-                is_doubtful: true,
-                open_key,
-                ..object
-            })))
-        };
-        self.add(&[Part::Symbol(self.punctuation.colon), value, more], false);
+        let open_key = object.name_of(&self.solver.key_table(object.state.key_table), key);
+        let colon = Part::Symbol(self.punctuation.colon);
+        for (value, state) in self.differing_values(object, key) {
+            let is_last = self.next_key(state) == NextKey::None;
+            let more = if is_last {
+                // The value has been chosen to differ from every rival's.
+                Part::Rule(Goal::MoreMembers(self.id_of(OpenObject::new(state))))
+            } else {
+                let after = OpenObject { state, is_doubtful: true, open_key, ..object };
+                Part::Recall(Goal::MoreMembers(self.id_of(after)))
+            };
+            // A stand-in lacks the key, whose values a maximum on the members can leave used up.
+            if open_key.is_none() && state.rest != Formula::TRUE {
+                self.add(&[colon, DOUBT, value, more], false);
+            } else {
+                self.add(&[colon, value, more], false);
+            }
+        }
     }
 
     pub(super) fn more_rival_members(&mut self, id: u32) {

@@ -40,11 +40,11 @@ impl Writer<'_> {
         if let Some(start) = self.rival_arrays(value, rivals, 0) {
             others[Kind::Array as usize] = Formula::FALSE;
             let can_be_empty =
-                self.solver.formulas.holds_when_empty(start) && !self.solver.has_empty_array(rivals);
+                self.solver.formulas.holds_when_empty(start.rest) && !self.solver.has_empty_array(rivals);
             if can_be_empty {
                 self.add(&[Part::Symbol(self.punctuation.empty_array)], false);
             }
-            let items = Goal::Items(self.array_id(OpenArray::among(start, rivals)));
+            let items = Goal::Items(self.array_id(start));
             self.add(&[Part::Symbol(self.punctuation.first_item), Part::Rule(items)], can_be_empty);
         }
         let others = self.solver.formulas.by_kind(others);
@@ -52,46 +52,55 @@ impl Writer<'_> {
         self.plain_value(others);
     }
 
-    /// Where the objects of `value` start, if no layout has conditions and some has plenty.
+    /// Where the objects of `value` start, if these rules suit each layout and some has plenty.
     fn rival_objects(&mut self, value: Formula, rivals: History, more: u32) -> Option<Vec<ObjectState>> {
         let object = self.solver.kinds(value)[Kind::Object as usize];
         let starts = self.solver.object_starts(object);
-        let applies = starts.iter().all(|start| start.rest == Formula::TRUE)
+        let applies = starts.iter().all(|&start| self.solver.can_differ_after_undeclared_keys(start, rivals))
             && starts.iter().any(|&start| self.solver.has_plenty_of_objects(start, rivals, more));
         applies.then(|| starts.into_vec())
     }
 
     /// Where the arrays of `value` start, if they have one layout, which has plenty.
-    fn rival_arrays(&mut self, value: Formula, rivals: History, more: u32) -> Option<Formula> {
+    fn rival_arrays(&mut self, value: Formula, rivals: History, more: u32) -> Option<OpenArray> {
         let array = self.solver.kinds(value)[Kind::Array as usize];
-        let [(start, false)] = self.solver.array_starts(array)[..] else { return None };
-        (self.solver.has_plenty_of_arrays(start, rivals, more) && self.next_item(start, rivals).is_some())
-            .then_some(start)
+        let [(rest, unique)] = self.solver.array_starts(array)[..] else { return None };
+        let start = OpenArray {
+            history: unique.then(History::default),
+            rivals: Some(rivals),
+            ..OpenArray::new(rest)
+        };
+        (self.solver.has_plenty_of_arrays(rest, unique.then_some(0), rivals, more)
+            && self.next_item(start, rivals).is_some())
+        .then_some(start)
     }
 
     /// The one move by the next item, if that is the last, or has more ways to go on after it than there are rivals.
-    fn next_item(&mut self, rest: Formula, rivals: History) -> Option<Move> {
-        let [step] = self.solver.item_moves(rest)[..] else { return None };
-        (self.is_full(step.rest) || self.solver.has_plenty_of_arrays(step.rest, rivals, 0)).then_some(step)
+    fn next_item(&mut self, array: OpenArray, rivals: History) -> Option<Move> {
+        let [step] = self.solver.item_moves(array.rest)[..] else { return None };
+        let taken = array.history.map(|history| self.solver.length_of(history) + 1);
+        (self.is_full(step.rest) || self.solver.has_plenty_of_arrays(step.rest, taken, rivals, 0))
+            .then_some(step)
     }
 
     fn is_full(&mut self, rest: Formula) -> bool {
         self.solver.item_moves(rest).is_empty()
     }
 
-    pub(super) fn rival_items(&mut self, rest: Formula, rivals: History) {
-        let Some(step) = self.next_item(rest, rivals) else { return };
+    pub(super) fn rival_items(&mut self, array: OpenArray, rivals: History) {
+        let Some(step) = self.next_item(array, rivals) else { return };
+        let value = self.solver.unused(step.value, array.history.unwrap_or_default());
         if self.solver.formulas.holds_when_empty(step.rest) {
             let last_items = self.solver.only_items(rivals);
-            if let Some(last) = self.unused_value(step.value, last_items) {
+            if let Some(last) = self.unused_value(value, last_items) {
                 self.add(&[last, Part::Symbol(self.punctuation.close_array)], false);
             }
         }
         if !self.is_full(step.rest) {
             let one_more = self.solver.formulas.size(1);
             let rest = self.solver.formulas.and(&[step.rest, one_more]);
-            let more = self.array_id(OpenArray { is_doubtful: true, ..OpenArray::among(rest, rivals) });
-            let parts = [Part::Rule(Goal::Value(step.value)), Part::Recall(Goal::MoreItems(more))];
+            let more = self.array_id(OpenArray { rest, is_doubtful: true, ..array });
+            let parts = [Part::Rule(Goal::Value(value)), Part::Recall(Goal::MoreItems(more))];
             self.add(&parts, !self.lines.is_empty());
         }
     }
@@ -100,7 +109,7 @@ impl Writer<'_> {
     pub(super) fn more_rival_items(&mut self, array: OpenArray) {
         let comma = Part::Symbol(self.punctuation.next_item);
         if array.is_doubtful {
-            let items = Goal::Items(self.array_id(OpenArray::new(array.rest)));
+            let items = Goal::Items(self.array_id(OpenArray { rivals: None, is_doubtful: false, ..array }));
             self.add(&[comma, DOUBT, Part::Rule(items)], false);
         } else {
             let items = Goal::Items(self.array_id(array));
@@ -108,12 +117,12 @@ impl Writer<'_> {
         }
     }
 
-    /// What is left of an array among `rivals` whose last item was `item`.
-    pub(super) fn recall_rival_item(&mut self, rest: Formula, rivals: History, item: Formula) -> OpenArray {
+    /// `array`, whose last item was `item`, among those of `rivals` that have it too.
+    pub(super) fn after_rival_item(&mut self, array: OpenArray, rivals: History, item: Formula) -> OpenArray {
         let tails = self.solver.tails_after(item, rivals);
-        if tails != History::default() && self.next_item(rest, tails).is_some() {
-            return OpenArray::among(rest, tails);
+        if tails != History::default() && self.next_item(array, tails).is_some() {
+            return OpenArray { rivals: Some(tails), ..array };
         }
-        OpenArray::new(self.solver.differing_rest(rest, tails))
+        OpenArray { rest: self.solver.differing_rest(array.rest, tails), rivals: None, ..array }
     }
 }

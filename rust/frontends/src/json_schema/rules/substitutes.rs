@@ -21,7 +21,9 @@ impl Writer<'_> {
         let (Goal::MoreItems(id), None, false) = (goal, &self.style.spelt, self.style.is_python()) else {
             return None;
         };
-        let OpenArray { rest, history: Some(history), .. } = self.tables.arrays[id] else { return None };
+        let OpenArray { rest, history: Some(history), rivals: None, .. } = self.tables.arrays[id] else {
+            return None;
+        };
         let item = self.solver.every_item(rest)?;
         let Some(next) = ahead.trim_ascii_start().strip_prefix(b",") else { return Some(goal) };
         let values = match next.trim_ascii_start() {

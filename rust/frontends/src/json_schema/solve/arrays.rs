@@ -1,5 +1,7 @@
 //! The items that an open array can take.
 
+use std::ops::Range;
+
 use maskwright_grammar::Span;
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
@@ -48,8 +50,8 @@ impl Solver<'_> {
         self.formulas.holds_when_empty(array)
             || self.ask(Question::Array(array), |solver| {
                 let parts = solver.formulas.conjuncts(array);
-                if let Some((item, fits)) = solver.as_plain_list(&parts) {
-                    return fits && solver.is_satisfiable(item);
+                if let Some((item, sizes)) = solver.as_plain_list(&parts) {
+                    return !sizes.is_empty() && solver.is_satisfiable(item);
                 }
                 // A search would go all the way to a large maximum before it gave up.
                 let is_maximum = |part: Formula| {
@@ -62,8 +64,8 @@ impl Solver<'_> {
             })
     }
 
-    /// If `parts` only bound the size and constrain all items alike: that constraint, and whether a size fits.
-    pub(super) fn as_plain_list(&mut self, parts: &[Formula]) -> Option<(Formula, bool)> {
+    /// If `parts` only bound the size and constrain all items alike: that constraint, and the sizes.
+    pub(super) fn as_plain_list(&mut self, parts: &[Formula]) -> Option<(Formula, Range<u32>)> {
         let (mut min, mut limit, mut items) = (0, u32::MAX, List::new());
         for &part in parts {
             match (self.formulas.node(part), part.is_positive()) {
@@ -73,7 +75,7 @@ impl Solver<'_> {
                 _ => return None,
             }
         }
-        Some((self.formulas.and(&items), min < limit))
+        Some((self.formulas.and(&items), min..limit))
     }
 
     /// The moves by one item that satisfies `value`, whether or not the array can be completed then.

@@ -8,7 +8,7 @@ use crate::json_schema::decimal::Decimal;
 use crate::json_schema::formula::{Formula, Kind};
 
 impl Solver<'_> {
-    /// The count, or `cap` if it is more. Arrays that have many options, or unique items, may be counted too low.
+    /// The count, or `cap` if it is more. Arrays that have many options, or unique items under conditions, may be counted too low.
     pub fn count(&mut self, value: Formula, cap: u32) -> u32 {
         if !self.is_satisfiable(value) {
             return 0;
@@ -71,7 +71,30 @@ impl Solver<'_> {
         values.len() as u32
     }
 
+    /// The arrays whose items differ from each other and from so many values that are `taken`. `None` if `array`
+    /// asks more than a size, and the same of each item.
+    pub(super) fn count_unique_lists(&mut self, array: Formula, taken: u32, cap: u32) -> Option<u32> {
+        let (item, sizes) = self.as_plain_list(&self.formulas.conjuncts(array))?;
+        let enough = cap_above(cap.saturating_add(taken).saturating_add(sizes.start));
+        let values = self.count(item, enough).saturating_sub(taken);
+        if sizes.is_empty() || sizes.start > values {
+            return Some(0);
+        }
+        let (mut total, mut of_size) = (0u32, 1u32);
+        for size in (0..sizes.end).take_while(|&size| size <= values) {
+            if of_size >= cap {
+                return Some(cap);
+            }
+            total = total.saturating_add(if size < sizes.start { 0 } else { of_size });
+            of_size = of_size.saturating_mul(values - size);
+        }
+        Some(total.min(cap))
+    }
+
     pub(super) fn count_arrays(&mut self, array: Formula, unique: bool, cap: u32) -> u32 {
+        if unique && let Some(count) = self.count_unique_lists(array, 0, cap) {
+            return count;
+        }
         let mut total = u32::from(self.formulas.holds_when_empty(array));
         if total >= cap || !self.spend(16) {
             return cap;
@@ -120,4 +143,9 @@ impl Solver<'_> {
             && classes.any(|key| !self.moves_skipping(key_table, state, key, named, 1).is_empty());
         if is_open { cap } else { total }
     }
+}
+
+/// More than `count + 1`, and the same for most counts, since counts are memoised by their cap.
+pub(super) fn cap_above(count: u32) -> u32 {
+    count.saturating_add(2).checked_next_power_of_two().unwrap_or(u32::MAX)
 }

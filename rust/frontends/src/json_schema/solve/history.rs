@@ -91,7 +91,7 @@ impl Solver<'_> {
         *histories.extended.insert((history, value), longer)
     }
 
-    pub(super) fn length_of(&self, history: History) -> u32 {
+    pub fn length_of(&self, history: History) -> u32 {
         self.cache.histories.length(history)
     }
 

@@ -101,7 +101,8 @@ impl Solver<'_> {
 
     /// Of an array that has at least one item.
     pub fn array_length(&mut self, array: Formula) -> Option<u32> {
-        let (item, true) = self.as_plain_list(&self.formulas.conjuncts(array))? else { return None };
+        let (item, _) =
+            self.as_plain_list(&self.formulas.conjuncts(array)).filter(|list| !list.1.is_empty())?;
         let each = self.value_length(item)?.saturating_add(", ".len() as u32);
         Some(each.saturating_mul(self.largest_minimum(array).max(1)))
     }

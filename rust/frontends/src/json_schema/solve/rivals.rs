@@ -3,10 +3,11 @@
 use maskwright_grammar::Span;
 use smallvec::SmallVec;
 
+use super::counting::cap_above;
 use super::key_table::KeyTable;
 use super::selection::{Feature, Search, Selection};
-use super::{History, ObjectState, Solver};
-use crate::json_schema::formula::{Formula, Kind, List, Node};
+use super::{History, Key, ObjectState, Solver};
+use crate::json_schema::formula::{Formula, Kind, List, Node, mentions};
 use crate::json_schema::texts::Text;
 
 type Members = SmallVec<[(Text, Formula); 8]>;
@@ -38,15 +39,33 @@ impl Solver<'_> {
         self.count_completions(start, cap_above(needed)) > needed.saturating_add(1)
     }
 
-    /// The same for the arrays that satisfy `rest`.
-    pub fn has_plenty_of_arrays(&mut self, rest: Formula, history: History, more: u32) -> bool {
+    /// The same for the arrays that satisfy `rest`. If their items must differ, so many values are `taken`.
+    pub fn has_plenty_of_arrays(
+        &mut self,
+        rest: Formula,
+        taken: Option<u32>,
+        history: History,
+        more: u32,
+    ) -> bool {
         let needed = self.length_of(history).saturating_add(more);
         let key = (rest, cap_above(needed));
-        let count = self.cache.array_counts.get(&key).copied().unwrap_or_else(|| {
-            let count = self.count_arrays(rest, false, key.1);
-            *self.cache.array_counts.entry(key).or_insert(count)
-        });
+        let count = match taken {
+            Some(taken) => self.count_unique_lists(rest, taken, key.1).unwrap_or(0),
+            None => self.cache.array_counts.get(&key).copied().unwrap_or_else(|| {
+                let count = self.count_arrays(rest, false, key.1);
+                *self.cache.array_counts.entry(key).or_insert(count)
+            }),
+        };
         count > needed.saturating_add(1)
+    }
+
+    /// Whether an object from `start` can differ from `rivals` after any undeclared key: by a later key, or by the
+    /// value. Such keys are one terminal, which has no way to leave out those that are used up.
+    pub fn can_differ_after_undeclared_keys(&mut self, start: ObjectState, rivals: History) -> bool {
+        let key_table = self.key_table(start.key_table);
+        let has_maximum = self.atoms(start.rest, mentions::SIZE).iter().any(|size| !size.is_positive());
+        !self.formulas.mentions(start.rest, mentions::UNDECLARED)
+            && (!has_maximum || key_table.classes.iter().all(|class| self.has_plenty(class.value, rivals, 0)))
     }
 
     fn count_completions(&mut self, state: ObjectState, cap: u32) -> u32 {
@@ -177,20 +196,25 @@ impl Solver<'_> {
         key_table: &KeyTable,
         after: ObjectState,
     ) -> bool {
-        let members = Members::from_slice(&self.formulas.properties[members]);
-        let mut missing = after.missing;
+        let members = &self.formulas.properties[members];
+        let others = members.iter().filter(|member| !written.contains(member));
+        // With undeclared keys to come there would be too many completions to get here.
+        let others = others.map(|&(key, value)| Some((*key_table.index.get(&key)?, value)));
+        let Some(mut others) = others.collect::<Option<SmallVec<[_; 8]>>>() else { return false };
+        others.sort_unstable();
+        let take = |solver: &mut Self, state: ObjectState, (index, value)| {
+            // In the declared order, a key that has been passed over can no longer come.
+            let key = Some(Key::Named(index)).filter(|_| index >= state.next)?;
+            let step =
+                solver.moves_skipping(key_table, state, key, index, usize::MAX).into_iter().find(|step| {
+                    let both = solver.formulas.and(&[value, step.value]);
+                    solver.is_satisfiable(both)
+                })?;
+            Some(ObjectState { rest: step.rest, ..key_table.counted(state, key, index + 1) })
+        };
         written.iter().all(|member| members.contains(member))
-            && members.iter().filter(|member| !written.contains(member)).all(|&(key, value)| {
-                // With undeclared keys to come there would be too many completions to get here.
-                key_table.index.get(&key).is_some_and(|&index| {
-                    let named = key_table.named[index as usize];
-                    missing -= u32::from(named.is_required && index >= after.next);
-                    let both = self.formulas.and(&[value, named.value]);
-                    // In the declared order, a key that has been passed over can no longer come.
-                    index >= after.next && self.is_satisfiable(both)
-                })
-            })
-            && missing == 0
+            && (others.into_iter().try_fold(after, |state, member| take(self, state, member)))
+                .is_some_and(|end| self.can_close(end))
     }
 
     fn written_with(&self, rivals: Rivals, member: (Text, Formula)) -> Members {
@@ -232,9 +256,4 @@ impl Solver<'_> {
         let object = self.kinds(value)[Kind::Object as usize];
         self.formulas.conjuncts(object).into_iter().find_map(|part| Some(self.shape(part)?.properties))
     }
-}
-
-/// More than `count + 1`, and the same for most counts, since counts are memoised by their cap.
-fn cap_above(count: u32) -> u32 {
-    count.saturating_add(2).checked_next_power_of_two().unwrap_or(u32::MAX)
 }
