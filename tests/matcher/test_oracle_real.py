@@ -58,6 +58,7 @@ SCHEMAS = [
         {"": 1, "x": "", "xy": "z"},
     ),
     ({"type": "string", "pattern": "[0-9a-f]", "minLength": 6, "maxLength": 6}, "why n4"),
+    ({"type": "string", "pattern": "[0-9a-f]{3}"}, "the 4th of a fad"),
     ({"type": "object", "patternProperties": {"[a-m]{4}": False}}, {"abcx def": 1}),
     ({"type": "array", "items": STRING, "uniqueItems": True}, ["the", "then", "", "th"]),
     ({"type": "array", "items": {"type": "integer"}, "uniqueItems": True}, [1, 10, 100, 11]),

@@ -63,6 +63,8 @@ CASES = {
     "contains": ({"type": "array", "allOf": [{"contains": {"const": word}} for word in WORDS]}, WORDS),
     "a long step": ({**INTEGER, "multipleOf": 86_400_000, "minimum": 1}, 172_800_000),
     "a long minimum": ({**STRING, "minLength": 140}, "so it goes, " * 12),
+    "a minimum of more bytes than the budget has tokens": ({**STRING, "minLength": 1000}, "so it goes, " * 84),
+    "a long minimum of letters": ({**STRING, "pattern": "^[é-ü]{200,}$"}, "é" * 200),
 }
 
 

@@ -115,6 +115,15 @@ def test_just_the_unused_values_can_follow(name, seed):
         assert matcher.accept(ord(",")) == (len(unused) > 1)
 
 
+@pytest.mark.parametrize("name", ["sets", "sets of words", "sets of sets", "at least two members"])
+def test_an_array_can_need_every_value(name):
+    schema, values = ITEMS[name]
+    array = {"type": "array", "items": schema, "uniqueItems": True, "minItems": len(values)}
+    assert mw.Grammar.json_schema(array).matches(dumps(values))
+    with pytest.raises(mw.GrammarError):
+        mw.Grammar.json_schema({**array, "minItems": len(values) + 1})
+
+
 @pytest.mark.parametrize(
     ("item", "value"),
     [

@@ -79,6 +79,29 @@ pub enum Slot {
     End(Rule),
 }
 
+/// What a stand-in leaves out of the price of an ending: the value before it must differ from others, and so may be
+/// longer than the shortest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Leeway {
+    /// The most bytes that the value can need, beyond those that all such values have.
+    pub most: u32,
+    /// How many more those are than the shortest has.
+    pub spread: u32,
+    /// If it is a part of a larger such value: how many more bytes the later parts can need if it equals another's.
+    pub knock_on: u32,
+}
+
+impl Leeway {
+    /// Of two values in one ending.
+    pub fn and(self, other: Self) -> Self {
+        Self {
+            most: self.most.saturating_add(other.most),
+            spread: self.spread.max(other.spread),
+            knock_on: self.knock_on.max(other.knock_on),
+        }
+    }
+}
+
 /// Makes rules on demand, each from a parameter that only the source understands.
 ///
 /// Every rule that it names must match some text, and never the empty one; nor may it name a terminal that
@@ -100,7 +123,7 @@ pub trait RuleSource: Send {
     }
 
     /// A rule that exists anyway, and that takes the bytes `ahead` just if the one recalled after `text` does. Mostly
-    /// that is the stand-in. A token that is only tried then leaves no new rules behind.
+    /// that is the one without `text`'s last value. A token that is only tried then leaves no new rules behind.
     fn substitute(
         &mut self,
         _parameter: u64,
@@ -109,6 +132,11 @@ pub trait RuleSource: Send {
         _exprs: &mut Exprs,
     ) -> Option<u64> {
         None
+    }
+
+    /// Of the value that a rule recalls, or of the values past the doubt in its stand-in.
+    fn leeway(&mut self, _parameter: u64, _is_at_doubt: bool, _exprs: &mut Exprs) -> Leeway {
+        Leeway::default()
     }
 
     /// Whether a recalled rule may spell the text before it again, and so be longer than its stand-in by any amount.
@@ -393,6 +421,18 @@ impl Form {
         let Some(Demand { source, parameter }) = self.rules.entries[rule.index()].demand else { return rule };
         let parameter = self.sources[source as usize].recall(parameter, text, &mut self.exprs);
         self.rules.demand(Demand { source, parameter })
+    }
+
+    /// The [leeway](RuleSource::leeway) of the symbol at `dot`, if it is a recall or a doubt.
+    #[inline]
+    pub fn leeway(&mut self, dot: Dot) -> Option<Leeway> {
+        let (rule, is_at_doubt) = match self.slot(dot) {
+            Slot::Symbol(Symbol::Recall(rule)) => (rule, false),
+            Slot::Symbol(Symbol::Doubt) => (self.rule_of(dot), true),
+            _ => return None,
+        };
+        let Demand { source, parameter } = self.rules.entries[rule.index()].demand?;
+        Some(self.sources[source as usize].leeway(parameter, is_at_doubt, &mut self.exprs))
     }
 
     /// See [`RuleSource::substitute`].

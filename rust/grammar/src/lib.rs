@@ -19,7 +19,7 @@ pub use captures::Captures;
 pub use charset::CharSet;
 pub use error::GrammarError;
 pub use expr::{Alphabet, Automaton, Edge, Escapes, Expr, Exprs, Stepper, UNBOUNDED, Words};
-pub use form::{Dot, Expansion, Form, Rule, RuleSource, Slot, Symbol, TokenName, TokenSet};
+pub use form::{Dot, Expansion, Form, Leeway, Rule, RuleSource, Slot, Symbol, TokenName, TokenSet};
 pub use pool::{Pool, Span};
 pub use tables::{Column, IdTable, Memo, Numbered};
 pub use work::{

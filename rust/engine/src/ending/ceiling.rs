@@ -78,7 +78,9 @@ impl Cheapest {
         let mut ceiling = self.ceiling_after_rule(unit, context, rule, item);
         let mut dot = item.dot;
         while let Slot::Symbol(symbol) = context.parser.form.slot(dot) {
-            ceiling = ceiling.and_then(|sum| Some(sum + self.ceiling_of(unit, context, symbol)?));
+            ceiling = ceiling.and_then(|sum| {
+                Some((sum + self.ceiling_of(unit, context, symbol)?).with(context.parser.form.leeway(dot)))
+            });
             dot = dot.next();
         }
         ceiling.or_else(|| self.cost_from(context, item))

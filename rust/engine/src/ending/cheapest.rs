@@ -6,18 +6,19 @@ use std::collections::hash_map::Entry;
 use std::hash::BuildHasher;
 use std::ops::Add;
 
-use maskwright_grammar::{Dot, Expr, Pool, Rule, Slot, Span, Symbol, UNBOUNDED, Words, with_stack};
+use maskwright_grammar::{Dot, Expr, Leeway, Pool, Rule, Slot, Span, Symbol, UNBOUNDED, Words, with_stack};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::ceiling::Ceilings;
+use super::padding::Padding;
 use super::{EndingContext, Part};
 use crate::parser::{Item, Items, Parser, ScanId, State};
 
 /// How many words of a list are priced to find the one with the fewest tokens.
 const WORDS_PRICED: usize = 64;
 /// A terminal that must be longer than this is priced by a bound, and not written until it is needed.
-const TOO_LONG_TO_PRICE: u32 = 10_000;
+pub(super) const TOO_LONG_TO_PRICE: u32 = 10_000;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Cost {
@@ -26,6 +27,8 @@ pub struct Cost {
     pub is_doubted: bool,
     /// From the text alone, so that the choice among equals does not depend on the order of ids.
     tiebreak: u32,
+    /// Of the ending's values that must differ.
+    pub leeway: Leeway,
 }
 
 impl Cost {
@@ -33,11 +36,17 @@ impl Cost {
         Self { tokens, ..Self::default() }
     }
 
-    /// So many tokens that the ending needs no closer look. Past a doubt its values must differ from each
-    /// other, and the first unused ones are up to a few tokens longer than the shortest.
+    #[inline]
+    pub fn with(self, leeway: Option<Leeway>) -> Self {
+        leeway.map_or(self, |leeway| Self { leeway: self.leeway.and(leeway), ..self })
+    }
+
+    /// So many tokens that the ending needs no closer look. The margin past a doubt is for what has no leeway: keys
+    /// that may be any text, and closing tags that repeat a key.
     pub fn ample(self) -> u32 {
         let (factor, margin) = if self.is_doubted { (3, 16) } else { (1, 0) };
-        self.tokens.saturating_mul(factor).saturating_add(margin).min(UNBOUNDED - 1)
+        let values = self.tokens.saturating_mul(factor).max(self.tokens.saturating_add(self.leeway.most));
+        values.saturating_add(margin).min(UNBOUNDED - 1)
     }
 }
 
@@ -49,6 +58,7 @@ impl Add for Cost {
             tokens: self.tokens.saturating_add(other.tokens),
             is_doubted: self.is_doubted || other.is_doubted,
             tiebreak: self.tiebreak.saturating_add(other.tiebreak),
+            leeway: self.leeway.and(other.leeway),
         }
     }
 }
@@ -81,6 +91,7 @@ pub struct Cheapest {
     terminals: FxHashMap<Expr, Option<(Cost, Option<Span>)>>,
     texts: Pool<u8>,
     pub ceilings: Ceilings,
+    pub(super) padding: Padding,
     goals: FxHashMap<Goal, Option<(Cost, Way)>>,
     /// The rules whose detours have been added to their ways.
     widened: FxHashSet<Rule>,
@@ -127,7 +138,7 @@ impl Cheapest {
             .filter_map(|text| Some((context.vocabulary.spell(text)?.len(), text)));
         let (tokens, text) = priced.min()?;
         let tiebreak = if text.is_empty() { 0 } else { FxBuildHasher.hash_one(text) as u16 };
-        let cost = Cost { tokens: tokens as u32, is_doubted: false, tiebreak: tiebreak.into() };
+        let cost = Cost { tokens: tokens as u32, tiebreak: tiebreak.into(), ..Cost::default() };
         Some((cost, Some(self.texts.push(text))))
     }
 
@@ -324,7 +335,7 @@ impl Cheapest {
         let mut dot = way.dot;
         while let Slot::Symbol(symbol) = context.parser.form.slot(dot) {
             context.parser.exprs().work.spend(1);
-            cost = cost + self.symbol_cost(context, symbol)?;
+            cost = (cost + self.symbol_cost(context, symbol)?).with(context.parser.form.leeway(dot));
             dot = dot.next();
         }
         Some(cost)
@@ -339,7 +350,7 @@ impl Cheapest {
             Symbol::Token(set) => {
                 // The closing EOS is counted anyway.
                 let is_eos = context.vocabulary.eos().contains(&context.named_tokens.example(set)?);
-                Some(Cost { tokens: u32::from(!is_eos), is_doubted: false, tiebreak: set })
+                Some(Cost { tokens: u32::from(!is_eos), tiebreak: set, ..Cost::default() })
             }
             Symbol::Doubt => Some(Cost { is_doubted: true, ..Cost::default() }),
         }

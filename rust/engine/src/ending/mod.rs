@@ -11,7 +11,7 @@
 //!
 //! | module | answers | at the price of |
 //! |---|---|---|
-//! | `ceiling` | a number that is no less than the cost | a few look-ups |
+//! | `ceiling`, `padding` | a number that is no less than the cost | a few look-ups |
 //! | `cheapest` | the parts, and their *cost*: the sum of each part's own tokens | a search of the rules |
 //! | `fewest` | the *ending*: the fewest tokens for the parts' joined text, so no more than the cost | a pass over that text |
 //! | `completions` | the tokens that could come next, in classes by the first part that they leave | a walk of the trie, shared by all grammars |
@@ -23,6 +23,7 @@ mod ceiling;
 mod cheapest;
 mod completions;
 mod fewest;
+mod padding;
 mod spelling;
 
 use std::sync::Arc;

@@ -102,7 +102,7 @@ impl Session {
 
     /// Whether all tokens that end inside `thread` are sure to fit. The next token is counted in its `used`.
     pub(super) fn all_fit(&mut self, thread: Thread, room: Option<i64>) -> bool {
-        let completion = self.planner.completion_bound(self.parser.exprs(), thread.rest);
+        let completion = self.tokens_to_finish(thread);
         let (bound, used) =
             (self.bound_within(thread, completion, room.is_some()), thread.used.saturating_sub(1));
         // What follows the terminal has about half the tokens of its ceiling, and is quicker to spell than the
@@ -113,13 +113,20 @@ impl Session {
                 && self.verdict(after, room.map(|room| room - i64::from(completion))) == Verdict::Fits
     }
 
+    /// No fewer than finish the terminal of `thread`, after any token that ends inside it.
+    fn tokens_to_finish(&mut self, thread: Thread) -> u32 {
+        let bytes = self.planner.completion_bound(self.parser.exprs(), thread.rest);
+        let (mut context, steering) = self.context();
+        steering.cheapest.tokens_to_finish(&mut context, thread.rest, bytes)
+    }
+
     /// The bound over the tokens that end inside `thread`.
     fn thread_bound(&mut self, thread: Thread, needs_ending: bool) -> StepBound {
-        let completion = self.planner.completion_bound(self.parser.exprs(), thread.rest);
+        let completion = self.tokens_to_finish(thread);
         self.bound_within(thread, completion, needs_ending)
     }
 
-    /// The bound over tokens that leave at most `completion` bytes of `thread`'s terminal to be written.
+    /// The bound over tokens that leave at most `completion` tokens of `thread`'s terminal to be written.
     pub(super) fn bound_within(&mut self, thread: Thread, completion: u32, needs_ending: bool) -> StepBound {
         let reserve = self.reserve_after(thread);
         let (mut context, steering) = self.context();

@@ -8,6 +8,8 @@
 //! A closing tag that repeats its key is the other way round: each token of the key has an ending of its own.
 //! There the budget keeps what the key [owes](Session::owed), and close to the limit only those few are tried.
 
+use maskwright_grammar::Leeway;
+
 use super::Session;
 use super::steering::Sieve;
 use crate::ending::Ending;
@@ -16,14 +18,14 @@ use crate::masks::tokens::{Tokens, forbid, is_allowed};
 use crate::masks::{Place, Reach};
 use crate::parser::{State, Text};
 
-/// One value in place of another moves an ending's length by less than this. Closer to the limit, each
-/// token's own ending is found.
+/// The values that a class leads to differ by one token, so one in place of another moves an ending's length by less
+/// than this. Closer to the limit, each token's own ending is found.
 const CLOSE: i64 = 4;
 
 impl Session {
-    pub(super) fn close_to_the_limit(&self) -> i64 {
+    pub(super) fn close_to_the_limit(&self, leeway: Leeway) -> i64 {
         // A token that is repeated may end inside a character, whose bytes are then repeated too.
-        if self.repeats_text { 2 * CLOSE } else { CLOSE }
+        i64::from(leeway.knock_on) + if self.repeats_text { 2 * CLOSE } else { CLOSE }
     }
 
     /// The tokens for repeating a part of `text`, which has led to `state`. Only a budget asks for them.

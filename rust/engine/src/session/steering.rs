@@ -133,7 +133,7 @@ impl Session {
         let Sieve { mut mask, mut undecided } = sieve;
         for (set, next) in self.token_routes(state) {
             let fits = match self.verdict(next.clone(), room) {
-                Verdict::Depends { spare } => {
+                Verdict::Depends { spare, .. } => {
                     self.excess(&next, history).is_some_and(|excess| excess <= spare)
                 }
                 verdict => verdict == Verdict::Fits,
@@ -195,17 +195,19 @@ impl Session {
         let exceptions: Vec<_> = exceptions.copied().collect();
         // How much longer a real ending has been found to be than one with stand-ins.
         let mut excess = None;
-        let close = self.close_to_the_limit();
         for (tokens, example, rest) in completions.classes() {
             match self.verdict(leaving(rest), room) {
                 Verdict::Dead | Verdict::TooLong => {}
                 _ if reach.is_doubted => sieve.put_off(tokens),
                 Verdict::Fits => tokens.add_to(&mut sieve.mask),
-                Verdict::Depends { spare } if excess.is_some_and(|excess| spare - excess >= close) => {
-                    tokens.add_to(&mut sieve.mask);
-                }
-                Verdict::Depends { spare } => match self.ending_through(history, reach, example).zip(room) {
-                    Some((ending, room)) => {
+                Verdict::Depends { spare, leeway } => {
+                    let close = self.close_to_the_limit(leeway);
+                    // This class may take a short value that the other's ending counted on.
+                    if excess.is_some_and(|excess| spare - excess >= close + i64::from(leeway.spread)) {
+                        tokens.add_to(&mut sieve.mask);
+                    } else if let Some((ending, room)) =
+                        self.ending_through(history, reach, example).zip(room)
+                    {
                         let really_spare = room - ending.len() as i64;
                         excess = Some(spare - really_spare);
                         if really_spare >= close {
@@ -213,9 +215,10 @@ impl Session {
                         } else if really_spare > -close {
                             self.sift_close(history, reach, tokens, &ending, sieve);
                         }
+                    } else {
+                        sieve.put_off(tokens);
                     }
-                    None => sieve.put_off(tokens),
-                },
+                }
             }
         }
         for token in exceptions {
@@ -294,11 +297,10 @@ impl Session {
         routes.retain(|route| self.named_tokens.contains(route.0, token));
         let mut routes: Vec<_> = routes.into_iter().map(|route| route.1).collect();
         if !bytes.is_empty() {
-            routes.push(bytes.iter().fold(start.clone(), |state, &byte| self.parser.step(&state, byte)));
+            routes.extend(self.routes_without_recalls(&start, bytes));
             routes.extend(
                 start.threads.iter().map(|&thread| self.parser.read(&State::of(thread), bytes, history)),
             );
-            routes.extend(self.parser.threads_after(&start, bytes).into_iter().map(State::of));
         }
         let fitting = routes.into_iter().find_map(|mut route| {
             self.drop_overlong_threads(&mut route);
@@ -306,6 +308,19 @@ impl Session {
         });
         debug_assert!(fitting.is_some(), "an allowed token has no ending that fits");
         fitting.or(own)
+    }
+
+    /// The states after `bytes` as a plan sees them, but for those whose ending could repeat a value.
+    fn routes_without_recalls(&mut self, start: &State, bytes: &[u8]) -> Vec<State> {
+        let mut state = start.clone();
+        for &byte in bytes {
+            state = self.parser.step(&state, byte);
+            if state.set.is_some_and(|set| self.parser.set(set).is_doubted) {
+                return Vec::new();
+            }
+        }
+        let threads = self.parser.threads_after(start, bytes).into_iter().map(State::of);
+        [state].into_iter().chain(threads).filter(|route| !self.is_doubted(route)).collect()
     }
 
     /// The state after each set of named tokens that holds more than EOS ids.

@@ -1,6 +1,6 @@
 //! Whether a text can be finished from a state, within the tokens that are left.
 
-use maskwright_grammar::UNBOUNDED;
+use maskwright_grammar::{Leeway, UNBOUNDED};
 
 use super::Session;
 use super::steering::Steering;
@@ -21,6 +21,7 @@ pub enum Verdict {
     /// the shortest values in their place it leaves this many tokens over.
     Depends {
         spare: i64,
+        leeway: Leeway,
     },
 }
 
@@ -67,8 +68,9 @@ impl Session {
             Some(cost) if i64::from(cost.ample()) <= room => Verdict::Fits,
             Some(cost) if i64::from(cost.tokens) > BEST_SAVING * (room + 1) => Verdict::TooLong,
             _ => match self.planned_ending(&state).map(|ending| room - ending.len() as i64) {
-                Some(spare @ 0..) if cost.is_some_and(|cost| cost.is_doubted) => Verdict::Depends { spare },
-                Some(0..) => Verdict::Fits,
+                Some(spare @ 0..) => cost
+                    .filter(|cost| cost.is_doubted)
+                    .map_or(Verdict::Fits, |cost| Verdict::Depends { spare, leeway: cost.leeway }),
                 _ => Verdict::TooLong,
             },
         }
@@ -78,7 +80,7 @@ impl Session {
     pub(super) fn fits_alone(&mut self, history: &History, token: u32) -> bool {
         let next = self.state_after(history, token);
         match self.verdict(next.clone(), history.room()) {
-            Verdict::Depends { spare } => {
+            Verdict::Depends { spare, .. } => {
                 let text = (history, history.vocabulary().spelling(token));
                 self.excess(&next, &text).is_some_and(|excess| excess <= spare)
             }

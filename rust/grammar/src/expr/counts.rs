@@ -54,6 +54,25 @@ impl Exprs {
         Some(self.quoted_like(expr, value))
     }
 
+    /// If `expr` is a count of one class of characters with a minimum, perhaps after the rest of a character: the
+    /// terminal of one such character, and that minimum.
+    pub fn as_minimum(&mut self, expr: Expr) -> Option<(Expr, u32)> {
+        match self.node(self.unquoted(expr)) {
+            Node::Repeat { body, min: min @ 1.., .. } if self.is_class(body) => {
+                Some((self.quoted_like(expr, body), min))
+            }
+            Node::Utf8 { map, .. } => {
+                let (first, others) = self.edges[map].split_first()?;
+                others
+                    .iter()
+                    .all(|edge| edge.to == first.to)
+                    .then_some(first.to)
+                    .and_then(|to| self.as_minimum(to))
+            }
+            _ => None,
+        }
+    }
+
     pub(super) fn is_class(&self, expr: Expr) -> bool {
         matches!(self.node(expr), Node::Class(_))
     }

@@ -4,7 +4,7 @@ use maskwright_grammar::Expr;
 
 use super::{DOUBT, Goal, Part, Writer, terminal};
 use crate::json_schema::formula::{Formula, Kind, List};
-use crate::json_schema::solve::{History, Language, Moves};
+use crate::json_schema::solve::{History, Language, Move, Moves};
 
 /// Unique items from a list of no more strings than this get an alternative each, and need no recall.
 const FEW_STRINGS: usize = 16;
@@ -20,15 +20,15 @@ pub struct OpenArray {
     pub(super) history: Option<History>,
     /// The arrays that the rest of this one must differ from: see [rivals](super::rivals).
     pub(super) rivals: Option<History>,
-    /// Whether this is a stand-in, whose history lacks the latest item.
-    pub(super) is_doubtful: bool,
+    /// If this is a stand-in, whose history lacks the latest item: the rest before that item.
+    pub(super) stands_in_after: Option<Formula>,
     /// Whether the rule must list every kind of next item, and not leave most to a detour.
     pub(super) lists_all: bool,
 }
 
 impl OpenArray {
     pub(super) fn new(rest: Formula) -> Self {
-        Self { rest, history: None, rivals: None, is_doubtful: false, lists_all: false }
+        Self { rest, history: None, rivals: None, stands_in_after: None, lists_all: false }
     }
 }
 
@@ -97,8 +97,9 @@ impl Writer<'_> {
                 continue;
             };
             let Some(strings) = self.few_strings(step.value) else {
-                let more =
-                    Part::Recall(Goal::MoreItems(self.array_id(OpenArray { is_doubtful: true, ..after })));
+                let more = Part::Recall(Goal::MoreItems(
+                    self.array_id(OpenArray { stands_in_after: Some(array.rest), ..after }),
+                ));
                 let rivals = if self.is_of_rivals(array) { history } else { History::default() };
                 if let Some(value) = self.unused_value(step.value, rivals) {
                     self.add(&[value, more], is_detour);
@@ -132,47 +133,49 @@ impl Writer<'_> {
 
     pub(super) fn more_items(&mut self, id: u32) {
         let array = self.tables.arrays[id];
-        if array.rivals.is_some() {
-            return self.more_rival_items(array);
-        }
         let can_close = self.solver.formulas.holds_when_empty(array.rest);
         let (close, comma) =
             (Part::Symbol(self.punctuation.close_array), Part::Symbol(self.punctuation.next_item));
         if can_close {
             self.add(&[close], false);
         }
-        let items = Part::Rule(Goal::Items(self.array_id(OpenArray { is_doubtful: false, ..array })));
-        if !can_close && !array.is_doubtful {
-            return self.add(&[comma, items], false);
-        }
-        let moves = self.moves(array);
-        if moves.is_empty() {
+        if array.stands_in_after.is_none() {
+            if !can_close || !self.moves(array).is_empty() {
+                let items = Part::Rule(Goal::Items(id));
+                self.add(&[comma, items], can_close);
+            }
             return;
         }
-        // Whatever the latest item was, one of two values is left.
-        let solver = &mut self.solver;
-        let mut is_left_after_any =
-            |value, rest| solver.formulas.holds_when_empty(rest) && solver.count(value, 2) == 2;
-        if !array.is_doubtful {
-            self.add(&[comma, items], can_close);
-        } else if !can_close || moves.iter().any(|step| is_left_after_any(step.value, step.rest)) {
-            match self.next_string(array, &moves) {
-                Some([quote, rest, more]) => self.add(&[comma, quote, DOUBT, rest, more], can_close),
-                None => self.add(&[comma, DOUBT, items], can_close),
+        // Past its doubt a stand-in forgets the history, so that all share the rules from there on.
+        let items = Part::Rule(Goal::Items(self.array_id(OpenArray::new(array.rest))));
+        if can_close {
+            let moves = self.moves(array);
+            // Whatever the latest item was, one of two values is left.
+            let solver = &mut self.solver;
+            let is_left =
+                |step: &Move| solver.formulas.holds_when_empty(step.rest) && solver.count(step.value, 2) == 2;
+            if moves.is_empty() {
+                return;
+            } else if !moves.iter().any(is_left) {
+                return self.add(&[DOUBT, comma, items], true);
             }
-        } else {
-            self.add(&[DOUBT, comma, items], can_close);
+        }
+        match self.next_string(array.rest) {
+            Some([quote, rest, more]) => self.add(&[comma, quote, DOUBT, rest, more], can_close),
+            None => self.add(&[comma, DOUBT, items], can_close),
         }
     }
 
     /// The parts of the next item, if it must be a JSON string. Many tokens end in `","`, and with the doubt
     /// after the quote they need not be tried one by one.
-    fn next_string(&mut self, array: OpenArray, moves: &Moves) -> Option<[Part; 3]> {
-        let ([step], None) = (&moves[..], self.style.spelt.as_ref()) else { return None };
+    fn next_string(&mut self, rest: Formula) -> Option<[Part; 3]> {
+        let (&[step], None) = (&self.solver.item_moves(rest)[..], self.style.spelt.as_ref()) else {
+            return None;
+        };
         let strings = self.only_strings(step.value).filter(|strings| strings.words.is_empty())?;
-        let more = Goal::MoreItems(self.array_id(OpenArray { rest: step.rest, ..array }));
+        let more = Goal::MoreItems(self.array_id(OpenArray::new(step.rest)));
         let rest = terminal(self.string_rest(strings.others));
-        Some([Part::Symbol(self.punctuation.quote), rest, Part::Recall(more)])
+        Some([Part::Symbol(self.punctuation.quote), rest, Part::Rule(more)])
     }
 
     /// The strings that satisfy `value`, if no other kind of value can.
@@ -197,7 +200,7 @@ impl Writer<'_> {
     pub(super) fn recall_item(&mut self, id: u32, item: Formula) -> u32 {
         let array = self.tables.arrays[id];
         let history = array.history.map(|history| self.solver.remember(history, item));
-        let after = OpenArray { history, is_doubtful: false, ..array };
+        let after = OpenArray { history, stands_in_after: None, ..array };
         let after = array.rivals.map_or(after, |rivals| self.after_rival_item(after, rivals, item));
         self.array_id(after)
     }

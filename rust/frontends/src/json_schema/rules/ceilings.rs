@@ -1,14 +1,17 @@
-//! The [ceilings](maskwright_grammar::RuleSource::ceiling) of an object's rules, and the
-//! [rough lengths](maskwright_grammar::RuleSource::rough_length) of all rules.
+//! The [ceilings](maskwright_grammar::RuleSource::ceiling) of an object's rules, the
+//! [rough lengths](maskwright_grammar::RuleSource::rough_length) of all rules, and the [`Leeway`] of recalls.
 //!
 //! Each key on offer leads to a state of its own, with its own chain of missing members. One list of
 //! members, that of the state before the key, is no shorter than any of those chains.
 
+use maskwright_grammar::Leeway;
+
+use super::arrays::OpenArray;
 use super::objects::OpenObject;
 use super::style::Spelt;
 use super::{DOUBT, Goal, Part, Writer};
 use crate::json_schema::formula::mentions;
-use crate::json_schema::solve::Key;
+use crate::json_schema::solve::{Key, Rivals};
 
 impl Writer<'_> {
     pub(super) fn rough_length(&mut self, goal: Goal) -> Option<u32> {
@@ -43,6 +46,31 @@ impl Writer<'_> {
         let key_table = self.solver.key_table(state.key_table);
         let required = self.solver.required_length(&key_table, state)?;
         Some(required.saturating_add(self.solver.longest_value(&key_table, state)?).saturating_add(2))
+    }
+
+    pub(super) fn leeway(&mut self, goal: Goal, is_at_doubt: bool) -> Leeway {
+        match goal {
+            Goal::Member(id, Key::OfClass(class)) => {
+                let key = self.solver.key_leeway(self.tables.objects[id].state, class);
+                key.and(self.leeway(Goal::MoreMembers(id), is_at_doubt))
+            }
+            Goal::MoreMembers(id) => {
+                let OpenObject { state, rivals, open_key, .. } = self.tables.objects[id];
+                let leeway =
+                    |rivals: Rivals| self.solver.member_leeway(state, rivals.history, open_key.is_none());
+                rivals.map(leeway).unwrap_or_default()
+            }
+            Goal::MoreItems(id) => {
+                let OpenArray { rest, history, rivals, stands_in_after, .. } = self.tables.arrays[id];
+                let rest_before = if is_at_doubt { Some(rest) } else { stands_in_after };
+                let own = history
+                    .zip(rest_before)
+                    .map(|(history, rest)| self.solver.item_leeway(rest, history, is_at_doubt));
+                let among_rivals = rivals.map(|rivals| self.solver.rival_item_leeway(rest, rivals));
+                own.unwrap_or_default().and(among_rivals.unwrap_or_default())
+            }
+            _ => Leeway::default(),
+        }
     }
 
     pub(super) fn ceiling(&mut self, goal: Goal) -> Option<Vec<Part>> {

@@ -21,7 +21,7 @@ mod style;
 mod substitutes;
 
 use maskwright_grammar::{
-    Builder, CharSet, Expansion, Expr, Exprs, GrammarError, Numbered, RuleSource, Symbol,
+    Builder, CharSet, Expansion, Expr, Exprs, GrammarError, Leeway, Numbered, RuleSource, Symbol,
 };
 use smallvec::SmallVec;
 
@@ -265,6 +265,11 @@ impl RuleSource for SchemaRules {
     ) -> Option<u64> {
         let (place, goal) = Place::split(parameter);
         Some(place.parameter(self.writer(place, exprs, &mut Lines::new()).substitute(goal, text, ahead)?))
+    }
+
+    fn leeway(&mut self, parameter: u64, is_at_doubt: bool, exprs: &mut Exprs) -> Leeway {
+        let (place, goal) = Place::split(parameter);
+        self.writer(place, exprs, &mut Lines::new()).leeway(goal, is_at_doubt)
     }
 
     fn repeats_text(&self) -> bool {

@@ -6,7 +6,8 @@ use smallvec::SmallVec;
 use super::objects::{NextKey, OpenObject};
 use super::{DOUBT, Goal, Part, Writer};
 use crate::json_schema::formula::Formula;
-use crate::json_schema::solve::{History, Key, ObjectState, Rivals};
+use crate::json_schema::solve::{History, Key, KeyTable, Move, ObjectState, Rivals};
+use crate::json_schema::texts::Text;
 
 impl Writer<'_> {
     pub(super) fn has_rivals(&self, id: u32) -> bool {
@@ -31,27 +32,54 @@ impl Writer<'_> {
         }
     }
 
-    /// The values of `key` after which the object can still differ from its rivals, by the state that they lead to.
-    fn differing_values(&mut self, object: OpenObject, key: Key) -> SmallVec<[(Part, ObjectState); 2]> {
+    /// The values of a move by the key `name` after which the object can still differ from its rivals.
+    fn differing_values(
+        &mut self,
+        rivals: Option<Rivals>,
+        name: Option<Text>,
+        value: Formula,
+        after: ObjectState,
+    ) -> Option<Part> {
+        let used_up = rivals.zip(name).map(|(rivals, name)| self.solver.used_up_values(rivals, name, after));
+        used_up.map_or(Some(Part::Rule(Goal::Value(value))), |used_up| self.unused_value(value, used_up))
+    }
+
+    fn can_differ_by(&mut self, key_table: &KeyTable, object: OpenObject, key: Key) -> bool {
+        self.solver.moves_by(key_table, object.state, key).into_iter().any(|step| {
+            let after = self.solver.after_member(key_table, object.state, key, step.rest);
+            self.differing_values(object.rivals, object.name_of(key_table, key), step.value, after).is_some()
+        })
+    }
+
+    /// The same values, each with the state that it leads to. After `[{"id": 0}, {"id": `, a second `0` needs an extra
+    /// member, and so leads to a state that asks for one. An ending would otherwise take it for as cheap as `1`.
+    fn values_by_need(
+        &mut self,
+        object: OpenObject,
+        key: Key,
+        step: Move,
+    ) -> [Option<(Part, ObjectState)>; 2] {
         let key_table = self.solver.key_table(object.state.key_table);
-        let name = object.name_of(&key_table, key);
-        let values = self.solver.moves_by(&key_table, object.state, key).into_iter().filter_map(|step| {
-            let after = self.solver.after_member(&key_table, object.state, key, step.rest);
-            let Some((rivals, name)) = object.rivals.zip(name) else {
-                return Some((Part::Rule(Goal::Value(step.value)), after));
-            };
-            let used_up = self.solver.used_up_values(rivals, &key_table, name, after);
-            Some((self.unused_value(step.value, used_up)?, after))
+        let (rivals, name) = (object.rivals, object.name_of(&key_table, key));
+        let after = self.solver.after_member(&key_table, object.state, key, step.rest);
+        let split = rivals.zip(name).and_then(|(rivals, name)| {
+            let states = self.solver.without_and_with_extras(&key_table, after)?;
+            (self.solver.used_up_values(rivals, name, states[0]) != History::default()).then_some(states)
         });
-        values.collect()
+        let mut values =
+            |judged, state| Some((self.differing_values(rivals, name, step.value, judged)?, state));
+        match split {
+            Some([plain, with_extra]) => [values(plain, after), values(with_extra, with_extra)],
+            None => [values(after, after), None],
+        }
     }
 
     /// The keys after which the object can still differ, each with its two parts.
     fn differing_keys(&mut self, object: OpenObject) -> Vec<(Key, [Part; 2])> {
         let key_table = self.solver.key_table(object.state.key_table);
         let keys = self.solver.candidate_keys(&key_table, object.state).filter_map(|key| {
-            self.differing_values(object, key).first()?;
             let parts = match key {
+                _ if !self.can_differ_by(&key_table, object, key) => return None,
                 Key::Named(index) => self.named_key(key_table.named[index as usize].name),
                 Key::OfClass(class) => {
                     let keys = self.solver.unused_keys(&key_table, object.state, class);
@@ -80,9 +108,12 @@ impl Writer<'_> {
 
     pub(super) fn rival_member(&mut self, id: u32, key: Key) {
         let object = self.tables.objects[id];
-        let open_key = object.name_of(&self.solver.key_table(object.state.key_table), key);
-        let colon = Part::Symbol(self.punctuation.colon);
-        for (value, state) in self.differing_values(object, key) {
+        let key_table = self.solver.key_table(object.state.key_table);
+        let (open_key, colon) = (object.name_of(&key_table, key), Part::Symbol(self.punctuation.colon));
+        let moves = self.solver.moves_by(&key_table, object.state, key).into_iter();
+        let values: SmallVec<[_; 2]> =
+            moves.flat_map(|step| self.values_by_need(object, key, step)).flatten().collect();
+        for (value, state) in values {
             let is_last = self.next_key(state) == NextKey::None;
             let more = if is_last {
                 // The value has been chosen to differ from every rival's.

@@ -8,7 +8,7 @@
 //! more item, that item has the rivals `1` and `2`.
 
 use super::arrays::OpenArray;
-use super::{DOUBT, Goal, Part, Writer};
+use super::{Goal, Part, Writer};
 use crate::json_schema::formula::{Formula, Kind};
 use crate::json_schema::solve::{History, Move, ObjectState};
 
@@ -97,23 +97,12 @@ impl Writer<'_> {
             }
         }
         if !self.is_full(step.rest) {
+            // There is always an item to go on with: see `next_item`.
             let one_more = self.solver.formulas.size(1);
             let rest = self.solver.formulas.and(&[step.rest, one_more]);
-            let more = self.array_id(OpenArray { rest, is_doubtful: true, ..array });
+            let more = self.array_id(OpenArray { rest, stands_in_after: Some(array.rest), ..array });
             let parts = [Part::Rule(Goal::Value(value)), Part::Recall(Goal::MoreItems(more))];
             self.add(&parts, !self.lines.is_empty());
-        }
-    }
-
-    /// From after an item that is not the last. There is always one to go on with: see [`Writer::next_item`].
-    pub(super) fn more_rival_items(&mut self, array: OpenArray) {
-        let comma = Part::Symbol(self.punctuation.next_item);
-        if array.is_doubtful {
-            let items = Goal::Items(self.array_id(OpenArray { rivals: None, is_doubtful: false, ..array }));
-            self.add(&[comma, DOUBT, Part::Rule(items)], false);
-        } else {
-            let items = Goal::Items(self.array_id(array));
-            self.add(&[comma, Part::Rule(items)], false);
         }
     }
 

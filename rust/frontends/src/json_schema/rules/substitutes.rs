@@ -21,11 +21,16 @@ impl Writer<'_> {
         let (Goal::MoreItems(id), None, false) = (goal, &self.style.spelt, self.style.is_python()) else {
             return None;
         };
-        let OpenArray { rest, history: Some(history), rivals: None, .. } = self.tables.arrays[id] else {
+        let array @ OpenArray { rest, history: Some(history), rivals: None, .. } = self.tables.arrays[id]
+        else {
             return None;
         };
-        let item = self.solver.every_item(rest)?;
-        let Some(next) = ahead.trim_ascii_start().strip_prefix(b",") else { return Some(goal) };
+        let without_last = Goal::MoreItems(self.array_id(OpenArray { stands_in_after: None, ..array }));
+        let Some(next) = ahead.trim_ascii_start().strip_prefix(b",") else { return Some(without_last) };
+        let every_item = self.solver.every_item(rest);
+        // Under other conditions, such as `contains`, an item that leaves them as they are can always come next.
+        let mut idle_item = || self.solver.item_moves(rest).into_iter().find(|step| step.rest == rest);
+        let item = every_item.or_else(|| Some(idle_item()?.value))?;
         let values = match next.trim_ascii_start() {
             [] => item,
             b"[" => self.only(Kind::Array, item),
@@ -33,7 +38,7 @@ impl Writer<'_> {
             [b'{', key @ ..] if matches!(key.trim_ascii_start(), b"" | b"\"") => {
                 self.only(Kind::Object, item)
             }
-            strings @ [b'"', ..] => match self.repeats_string(item, text, strings) {
+            strings @ [b'"', ..] if every_item.is_some() => match self.repeats_string(item, text, strings) {
                 Repeats::No => item,
                 Repeats::AtOnce => {
                     let full = !self.solver.formulas.size(1);
@@ -45,7 +50,7 @@ impl Writer<'_> {
         };
         // The last item must not be one that the array would otherwise run out of.
         let more = self.solver.largest_minimum(rest).saturating_add(ahead.len() as u32);
-        self.solver.has_plenty(values, history, more).then_some(goal)
+        self.solver.has_plenty(values, history, more).then_some(without_last)
     }
 
     fn only(&mut self, kind: Kind, value: Formula) -> Formula {

@@ -143,8 +143,7 @@ impl Solver<'_> {
         let (values, enough) = self.partition(array);
         let mut stocks = Vec::new();
         for &value in &values {
-            let unused = self.unused(value, history);
-            stocks.push(Stock { value, left: self.count(unused, enough) });
+            stocks.push(Stock { value, left: self.count_unused(value, history, enough) });
         }
         if stocks.iter().all(|stock| stock.left == enough) {
             return None;
@@ -160,7 +159,7 @@ impl Solver<'_> {
     }
 
     /// The values that `array` can take, split by all its schemas, and more items than it can need.
-    fn partition(&mut self, array: Formula) -> (List, u32) {
+    pub(super) fn partition(&mut self, array: Formula) -> (List, u32) {
         let (mut schemas, mut enough) = (List::new(), self.largest_minimum(array).saturating_add(1));
         for atom in self.atoms(array, mentions::ITEMS) {
             let needed = match self.formulas.node(atom) {

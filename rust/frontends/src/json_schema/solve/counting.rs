@@ -3,7 +3,8 @@
 use maskwright_grammar::{Expr, with_stack};
 
 use super::key_table::KeyTable;
-use super::{History, Key, ObjectState, Solver, numbers};
+use super::selection::Search;
+use super::{History, Key, Language, ObjectState, Solver, numbers};
 use crate::json_schema::decimal::Decimal;
 use crate::json_schema::formula::{Formula, Kind};
 
@@ -30,11 +31,33 @@ impl Solver<'_> {
         *self.cache.counts.entry((value, cap)).or_insert(total.min(cap))
     }
 
+    /// The same for the values that are not in `history`.
+    pub(super) fn count_unused(&mut self, value: Formula, history: History, cap: u32) -> u32 {
+        let unused = self.unused(value, history);
+        let count = self.count(unused, cap);
+        if count == cap || self.kinds(value)[Kind::Array as usize..] == [Formula::FALSE; 2] {
+            return count;
+        }
+        // Less some values, containers may be counted too low, and an array would stop short of what it was promised.
+        let mut left = self.count(value, cap_above(cap.saturating_add(self.length_of(history))));
+        let mut search = Search::All(history);
+        while let Some((used, _)) = self.next_value(&mut search) {
+            let both = self.formulas.and(&[value, used]);
+            left = left.saturating_sub(u32::from(self.is_satisfiable(both)));
+        }
+        left.clamp(count, cap)
+    }
+
     fn count_kind(&mut self, kind: Kind, formula: Formula, cap: u32) -> u32 {
         match kind {
             Kind::Null | Kind::Boolean => self.keywords(kind, formula).count() as u32,
             _ if formula == Formula::TRUE => cap,
             Kind::String => {
+                match self.language(kind, formula) {
+                    Language { words, others: Expr::NOTHING } => return words.len() as u32,
+                    Language { others, .. } if self.exprs.is_endless(others) => return cap,
+                    _ => {}
+                }
                 let values = self.expr(kind, formula);
                 self.few_texts(values, cap as usize).map_or(cap, |texts| texts.len() as u32)
             }

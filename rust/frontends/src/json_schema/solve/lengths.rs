@@ -8,14 +8,15 @@ use maskwright_grammar::{Expr, with_stack};
 use rustc_hash::FxHashMap;
 
 use super::key_table::KeyTable;
+use super::leeway::Extent;
 use super::{Key, ObjectState, Solver};
 use crate::json_schema::formula::{Formula, Kind, Node};
 use crate::json_schema::texts::Text;
 
 /// A comma and a colon, each with a space, and the quotes of the key.
-const MEMBER_PUNCTUATION: u32 = 6;
+pub(super) const MEMBER_PUNCTUATION: u32 = 6;
 /// What a byte of a string can grow to: `\u001f`.
-const ESCAPE: usize = 6;
+pub(super) const ESCAPE: usize = 6;
 /// No object has as many keys as there are words of this many letters.
 const UNUSED_KEY: u32 = 8;
 
@@ -25,11 +26,15 @@ pub(super) struct Lengths {
     /// By key table.
     of_required: FxHashMap<u32, Option<u32>>,
     of_any_value: FxHashMap<u32, Option<u32>>,
+    /// By how many values they cover.
+    pub extents: FxHashMap<(Formula, u32), Extent>,
+    pub text_extents: FxHashMap<(Expr, u32), Extent>,
 }
 
 impl Lengths {
     pub fn bytes(&self) -> usize {
         (self.of_values.len() + self.of_required.len() + self.of_any_value.len()) * 24
+            + (self.extents.len() + self.text_extents.len()) * 24
     }
 }
 
@@ -175,7 +180,7 @@ impl Solver<'_> {
         *self.cache.lengths.of_any_value.entry(state.key_table).or_insert(length)
     }
 
-    fn escaped_length(&self, text: Text) -> u32 {
+    pub(super) fn escaped_length(&self, text: Text) -> u32 {
         let length = |byte| if matches!(byte, ..b' ' | b'"' | b'\\' | 0x7F..) { ESCAPE } else { 1 };
         self.formulas.texts[text].bytes().map(length).sum::<usize>().try_into().unwrap_or(u32::MAX)
     }

@@ -25,7 +25,8 @@
 //! 6. `}` may come once no required key is missing and the rest holds for an empty remainder.
 //!
 //! `arrays` does for items what `objects` does for members. `history` has the keys and unique items that were
-//! written, `selection` and `rivals` find those that a container could come to equal, and `counting` tells whether enough different values are left.
+//! written, `selection` and `rivals` find those that a container could come to equal, `counting` tells whether
+//! enough different values are left, and `leeway` how long those may be.
 
 mod arrays;
 mod classes;
@@ -36,6 +37,7 @@ mod fillers;
 mod history;
 mod key_table;
 mod kinds;
+mod leeway;
 mod lengths;
 mod moves;
 mod multiples;

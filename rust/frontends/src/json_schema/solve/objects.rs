@@ -210,6 +210,18 @@ impl Solver<'_> {
         after
     }
 
+    /// `state` with no further members but the required ones, and with some other. `None` unless both can be.
+    pub fn without_and_with_extras(
+        &mut self,
+        key_table: &KeyTable,
+        state: ObjectState,
+    ) -> Option<[ObjectState; 2]> {
+        let has_extra = self.formulas.size(state.missing + 1);
+        let states = [!has_extra, has_extra]
+            .map(|size| ObjectState { rest: self.formulas.and(&[state.rest, size]), ..state });
+        states.iter().all(|&state| self.is_alive(key_table, state, None)).then_some(states)
+    }
+
     /// `state`, as if none of its optional named keys had come.
     pub fn forgetting_optional_keys(&mut self, key_table: &KeyTable, state: ObjectState) -> ObjectState {
         let mut words = SmallVec::<[u64; 8]>::from_slice(&self.cache.key_sets[state.seen]);

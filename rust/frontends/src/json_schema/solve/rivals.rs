@@ -15,7 +15,7 @@ type Members = SmallVec<[(Text, Formula); 8]>;
 /// The objects of `history` that have all the members `written` so far.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Rivals {
-    history: History,
+    pub history: History,
     /// In `Formulas::properties`.
     written: Span,
 }
@@ -155,18 +155,13 @@ impl Solver<'_> {
     }
 
     /// The values of `key` with which every object that can be completed from `after` is a rival.
-    pub fn used_up_values(
-        &mut self,
-        rivals: Rivals,
-        key_table: &KeyTable,
-        key: Text,
-        after: ObjectState,
-    ) -> History {
+    pub fn used_up_values(&mut self, rivals: Rivals, key: Text, after: ObjectState) -> History {
         let most = self.cache.index.most_holders(key);
         let completions = self.count_completions(after, cap_above(most));
         if completions > most {
             return History::default();
         }
+        let key_table = &self.key_table(after.key_table);
         let feature = self.rarest(&self.formulas.properties[rivals.written]);
         let selection = Selection::UsedUp { written: rivals.written, key, after };
         self.select(rivals.history, selection, feature, |solver, object, history| {
