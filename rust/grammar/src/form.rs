@@ -87,7 +87,7 @@ pub struct Leeway {
     pub most: u32,
     /// How many more those are than the shortest has.
     pub spread: u32,
-    /// If it is a part of a larger such value: how many more bytes the later parts can need if it equals another's.
+    /// How many more bytes the later parts of a container, or later containers, can need if it equals another's part.
     pub knock_on: u32,
 }
 

@@ -33,10 +33,10 @@ impl Writer<'_> {
         let item = every_item.or_else(|| Some(idle_item()?.value))?;
         let values = match next.trim_ascii_start() {
             [] => item,
-            b"[" => self.only(Kind::Array, item),
-            b"\"" => self.only(Kind::String, item),
+            b"[" => self.solver.only(Kind::Array, item),
+            b"\"" => self.solver.only(Kind::String, item),
             [b'{', key @ ..] if matches!(key.trim_ascii_start(), b"" | b"\"") => {
-                self.only(Kind::Object, item)
+                self.solver.only(Kind::Object, item)
             }
             strings @ [b'"', ..] if every_item.is_some() => match self.repeats_string(item, text, strings) {
                 Repeats::No => item,
@@ -51,11 +51,6 @@ impl Writer<'_> {
         // The last item must not be one that the array would otherwise run out of.
         let more = self.solver.largest_minimum(rest).saturating_add(ahead.len() as u32);
         self.solver.has_plenty(values, history, more).then_some(without_last)
-    }
-
-    fn only(&mut self, kind: Kind, value: Formula) -> Formula {
-        let part = self.solver.kinds(value)[kind as usize];
-        self.solver.formulas.of_kind(kind, part, Formula::FALSE)
     }
 
     /// `ahead` begins with the opening quote of the next `item`.

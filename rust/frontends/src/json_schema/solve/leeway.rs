@@ -11,7 +11,7 @@ use super::counting::cap_above;
 use super::key_table::KeyTable;
 use super::lengths::{ESCAPE, MEMBER_PUNCTUATION};
 use super::{History, Key, ObjectState, Solver, numbers};
-use crate::json_schema::formula::{Formula, Kind, Node};
+use crate::json_schema::formula::{Formula, Kind, List, Node};
 
 /// How many states of a terminal are looked at before a bound is given up.
 const MAX_STATES: usize = 5000;
@@ -75,9 +75,19 @@ impl Solver<'_> {
     /// Of the next item of an array that is to satisfy `rest` after those of `history`, or of all that it lacks.
     pub fn item_leeway(&mut self, rest: Formula, history: History, of_all: bool) -> Leeway {
         let (values, enough) = self.partition(rest);
-        let one =
-            Leeway::from(self.widest(&values, cap_above(self.length_of(history).saturating_add(enough))));
-        Leeway { most: one.most.saturating_mul(if of_all { enough } else { 1 }), ..one }
+        let count = cap_above(self.length_of(history).saturating_add(enough));
+        let mut leeway = Leeway::from(self.widest(&values, count));
+        if of_all && enough > 1 {
+            // An ending finds containers part by part, so it can miss a short one that a token would have shown it.
+            let containers: List = values
+                .iter()
+                .flat_map(|&value| [Kind::Array, Kind::Object].map(|kind| self.only(kind, value)))
+                .collect();
+            leeway.knock_on =
+                containers.iter().map(|&value| self.extent(value, count).spread()).max().unwrap_or(0);
+            leeway.most = leeway.most.saturating_mul(enough);
+        }
+        leeway
     }
 
     /// Of the undeclared key that has led to `state`.

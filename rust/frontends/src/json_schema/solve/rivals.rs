@@ -82,6 +82,12 @@ impl Solver<'_> {
         Some(self.as_plain_list(&self.formulas.conjuncts(array))?.0)
     }
 
+    /// The values of one `kind` that satisfy `value`.
+    pub fn only(&mut self, kind: Kind, value: Formula) -> Formula {
+        let part = self.kinds(value)[kind as usize];
+        self.formulas.of_kind(kind, part, Formula::FALSE)
+    }
+
     /// The part of `value` for `kind`, if no other kind of value can satisfy it.
     pub fn only_kind(&mut self, value: Formula, kind: Kind) -> Option<Formula> {
         let parts = self.kinds(value);
