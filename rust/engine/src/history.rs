@@ -56,11 +56,13 @@ pub struct History {
     count: usize,
     /// The next mask, if it needs steering and has been worked out.
     pub steered: OnceLock<Arc<Steered>>,
+    /// The next mask has been found to need none.
+    pub is_known_plain: bool,
 }
 
 impl History {
     pub fn new(setup: Setup, start: Position) -> Self {
-        Self { setup, start, last: None, count: 0, steered: OnceLock::new() }
+        Self { setup, start, last: None, count: 0, steered: OnceLock::new(), is_known_plain: false }
     }
 
     pub fn without_budget(&self) -> Self {
@@ -71,6 +73,7 @@ impl History {
             last: self.last.clone(),
             count: self.count,
             steered: OnceLock::new(),
+            is_known_plain: false,
         }
     }
 
@@ -103,15 +106,20 @@ impl History {
     pub fn push(&mut self, token: u32, position: Position) {
         self.last = Some(Arc::new(Step { before: self.last.take(), token, position }));
         self.count += 1;
-        self.steered.take();
+        self.forget_mask();
     }
 
     pub fn truncate(&mut self, count: usize) {
         while self.count > count {
             self.last = self.last.as_ref().and_then(|step| step.before.clone());
             self.count -= 1;
-            self.steered.take();
+            self.forget_mask();
         }
+    }
+
+    fn forget_mask(&mut self) {
+        self.steered.take();
+        self.is_known_plain = false;
     }
 
     pub fn start(&self) -> &Position {

@@ -87,7 +87,9 @@ impl Matcher {
         if mask.len() != words {
             return Err(Error::Argument(format!("the mask has {} words, not {words}", mask.len())));
         }
-        self.step(|session, history| session.fill(history, mask))
+        self.step(|session, history| session.fill(history, mask))?;
+        self.history.is_known_plain = self.history.steered.get().is_none();
+        Ok(())
     }
 
     /// `false` if `token` is not allowed, and then nothing changes.

@@ -93,6 +93,7 @@ pub struct Leeway {
 
 impl Leeway {
     /// Of two values in one ending.
+    #[inline]
     pub fn and(self, other: Self) -> Self {
         Self {
             most: self.most.saturating_add(other.most),

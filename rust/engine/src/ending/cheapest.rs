@@ -53,6 +53,7 @@ impl Cost {
 impl Add for Cost {
     type Output = Self;
 
+    #[inline]
     fn add(self, other: Self) -> Self {
         Self {
             tokens: self.tokens.saturating_add(other.tokens),

@@ -20,7 +20,8 @@ impl Session {
     /// Whether the mask after `history` is sure to be the grammar's own.
     #[inline]
     pub(super) fn keeps_plain_mask(&mut self, history: &History) -> bool {
-        history.room().is_some_and(|room| self.fits_roughly(&history.position().state, room))
+        history.is_known_plain
+            || history.room().is_some_and(|room| self.fits_roughly(&history.position().state, room))
             || self.is_unsteered(history)
     }
 

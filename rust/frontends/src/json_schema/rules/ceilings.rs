@@ -25,7 +25,7 @@ impl Writer<'_> {
         };
         let OpenObject { state, rivals: None, .. } = self.tables.objects[id] else { return None };
         let key_table = self.solver.key_table(state.key_table);
-        let required = self.solver.required_length(&key_table, state)?;
+        let ending = self.solver.ending_length(&key_table, state)?;
         let own = match goal {
             Goal::Member(_, key) => self.solver.value_length(key_table.value_of(key))?.saturating_add(2),
             Goal::Keys(_) | Goal::AllKeys(_) if self.solver.can_close(state) => {
@@ -35,7 +35,7 @@ impl Writer<'_> {
             }
             _ => 0,
         };
-        Some(required.saturating_add(own))
+        Some(ending.saturating_add(own))
     }
 
     pub(super) fn rough_length_after_any_key(&mut self, id: u32) -> Option<u32> {
@@ -44,8 +44,8 @@ impl Writer<'_> {
             return None;
         };
         let key_table = self.solver.key_table(state.key_table);
-        let required = self.solver.required_length(&key_table, state)?;
-        Some(required.saturating_add(self.solver.longest_value(&key_table, state)?).saturating_add(2))
+        let ending = self.solver.ending_length(&key_table, state)?;
+        Some(ending.saturating_add(self.solver.longest_value(&key_table, state)?).saturating_add(2))
     }
 
     pub(super) fn leeway(&mut self, goal: Goal, is_at_doubt: bool) -> Leeway {

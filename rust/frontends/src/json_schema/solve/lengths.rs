@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::key_table::KeyTable;
 use super::leeway::Extent;
 use super::{Key, ObjectState, Solver};
-use crate::json_schema::formula::{Formula, Kind, Node};
+use crate::json_schema::formula::{Formula, Kind, List, Node, mentions};
 use crate::json_schema::texts::Text;
 
 /// A comma and a colon, each with a space, and the quotes of the key.
@@ -19,12 +19,15 @@ pub(super) const MEMBER_PUNCTUATION: u32 = 6;
 pub(super) const ESCAPE: usize = 6;
 /// No object has as many keys as there are words of this many letters.
 const UNUSED_KEY: u32 = 8;
+/// Into how many parts conditions may cut the values of a key before a search is the quicker way.
+const MAX_CASES: usize = 16;
 
 #[derive(Default)]
 pub(super) struct Lengths {
     of_values: FxHashMap<Formula, Option<u32>>,
     /// By key table.
     of_required: FxHashMap<u32, Option<u32>>,
+    of_conditions: FxHashMap<u32, Option<u32>>,
     of_any_value: FxHashMap<u32, Option<u32>>,
     /// By how many values they cover.
     pub extents: FxHashMap<(Formula, u32), Extent>,
@@ -33,8 +36,8 @@ pub(super) struct Lengths {
 
 impl Lengths {
     pub fn bytes(&self) -> usize {
-        (self.of_values.len() + self.of_required.len() + self.of_any_value.len()) * 24
-            + (self.extents.len() + self.text_extents.len()) * 24
+        let of_key_tables = self.of_required.len() + self.of_conditions.len() + self.of_any_value.len();
+        (self.of_values.len() + of_key_tables + self.extents.len() + self.text_extents.len()) * 24
     }
 }
 
@@ -100,7 +103,7 @@ impl Solver<'_> {
     fn laid_out_length(&mut self, object: Formula) -> Option<u32> {
         self.layouts(object).into_iter().find_map(|layout| {
             let start = self.start_object(layout)?;
-            Some(self.required_length(&self.key_table(start.key_table), start)?.saturating_add(1))
+            Some(self.ending_length(&self.key_table(start.key_table), start)?.saturating_add(1))
         })
     }
 
@@ -150,13 +153,53 @@ impl Solver<'_> {
         )
     }
 
-    /// Of all required members and the closing brace, if `state` asks for nothing else.
-    pub fn required_length(&mut self, key_table: &KeyTable, state: ObjectState) -> Option<u32> {
-        match (state.rest, state.missing) {
-            (Formula::TRUE, 0) => return Some(1),
-            (Formula::TRUE, _) => {}
-            _ => return None,
+    /// Of the members that an ending can write from `state`, and the closing brace.
+    pub fn ending_length(&mut self, key_table: &KeyTable, state: ObjectState) -> Option<u32> {
+        let required = if state.missing == 0 { 1 } else { self.required_length(key_table, state)? };
+        if state.rest == Formula::TRUE {
+            return Some(required);
         }
+        if self.formulas.mentions(state.rest, !mentions::NAMES) {
+            return None;
+        }
+        let known = self.cache.lengths.of_conditions.get(&state.key_table).copied();
+        let conditional = known.unwrap_or_else(|| {
+            let length = self.conditional_length(key_table);
+            *self.cache.lengths.of_conditions.entry(state.key_table).or_insert(length)
+        });
+        Some(required.saturating_add(conditional?))
+    }
+
+    /// Of each member that a condition speaks of, whatever the conditions ask of its value.
+    fn conditional_length(&mut self, key_table: &KeyTable) -> Option<u32> {
+        let mut cases = FxHashMap::<Text, List>::default();
+        for atom in self.atoms(key_table.rest, mentions::NAMES) {
+            let Node::Property(name, asked) = self.formulas.node(atom) else { return None };
+            // To tell containers apart takes a search, which most texts never come to need.
+            if self.kinds(asked)[Kind::Array as usize..]
+                .iter()
+                .any(|part| ![Formula::TRUE, Formula::FALSE].contains(part))
+            {
+                return None;
+            }
+            let values = cases.entry(name).or_insert(List::from_slice(&[key_table.get(name)?.value]));
+            let halves = values.iter().flat_map(|&value| [[value, asked], [value, !asked]]);
+            *values = halves.map(|half| self.formulas.and(&half)).collect();
+            values.retain(|value| self.is_satisfiable(*value));
+            if values.len() > MAX_CASES {
+                return None;
+            }
+        }
+        cases.into_iter().try_fold(0u32, |sum, (name, values)| {
+            let longest = values
+                .into_iter()
+                .try_fold(0, |most, value| Some(self.member_length(name, value)?.max(most)));
+            Some(sum.saturating_add(longest?))
+        })
+    }
+
+    /// Of all required members and the closing brace.
+    fn required_length(&mut self, key_table: &KeyTable, state: ObjectState) -> Option<u32> {
         if let Some(&known) = self.cache.lengths.of_required.get(&state.key_table) {
             return known;
         }
