@@ -9,6 +9,7 @@ import pytest
 
 import maskwright as mw
 from support.texts import BYTES
+from support.walks import allowed
 
 SMALL = {"type": "integer", "minimum": 0, "maximum": 3}
 ITEMS = {
@@ -125,3 +126,30 @@ def test_a_long_call_lets_other_threads_run(name):
     finally:
         sys.setswitchinterval(interval)
         other.join()
+
+
+def test_many_mentions_under_a_maximum(llama3, llama3_encoding):
+    words = [
+        "ultimate",
+        "resigned",
+        "proves",
+        "brace",
+        "stacks",
+        "caught",
+        "composed",
+        "remove",
+        "elite",
+        "courage",
+    ]
+    schema = {"type": "string", "allOf": [{"pattern": word} for word in words], "maxLength": 2000}
+    matcher = mw.Matcher(mw.Grammar.json_schema(schema), llama3, max_tokens=500)
+    for token in [*llama3_encoding.encode(json.dumps(" and ".join(words))), *llama3.eos]:
+        assert token in allowed(matcher, llama3)
+        assert matcher.accept(token)
+
+
+@pytest.mark.parametrize(("prefix", "lives"), [("a", True), ("xa", False)])
+def test_two_mentions_cannot_both_go_on_from_one_letter(prefix, lives):
+    schema = {"type": "string", "allOf": [{"pattern": "ab"}, {"pattern": "ac"}], "maxLength": 4}
+    text = f'"{prefix}'.encode()
+    assert (mw.Matcher(mw.Grammar.json_schema(schema), BYTES).validate(text) == len(text)) == lives

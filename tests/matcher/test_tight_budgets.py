@@ -49,6 +49,17 @@ CASES = {
         [{"id": 1, "name": name} for name in "abc"],
     ),
     "unique lists": (unique(unique(STRING, 2), 3), [["a", "b"], ["b", "a"], ["a", "c"]]),
+    "unique records that end in a list": (
+        unique(
+            record(id=INTEGER, parts={"type": "array", "items": record(**dict.fromkeys(WORDS[:4], STRING))}),
+            3,
+        ),
+        [{"id": number, "parts": []} for number in range(4)],
+    ),
+    "look-aheads": (
+        {**STRING, "pattern": "".join(f"(?=.*{word})" for word in WORDS[:8])},
+        ", ".join(WORDS[:8]),
+    ),
     "a map": ({"type": "object", "minProperties": 5}, dict.fromkeys("abcde", 1)),
     "ten of many properties": (
         {
@@ -63,7 +74,10 @@ CASES = {
     "contains": ({"type": "array", "allOf": [{"contains": {"const": word}} for word in WORDS]}, WORDS),
     "a long step": ({**INTEGER, "multipleOf": 86_400_000, "minimum": 1}, 172_800_000),
     "a long minimum": ({**STRING, "minLength": 140}, "so it goes, " * 12),
-    "a minimum of more bytes than the budget has tokens": ({**STRING, "minLength": 1000}, "so it goes, " * 84),
+    "a minimum of more bytes than the budget has tokens": (
+        {**STRING, "minLength": 1000},
+        "so it goes, " * 84,
+    ),
     "a long minimum of letters": ({**STRING, "pattern": "^[é-ü]{200,}$"}, "é" * 200),
 }
 

@@ -13,8 +13,12 @@ from support.harness import examples, seeds
 from support.walks import walk
 
 EOS = 256
-PIECES = r"""{" ": "," "} },{" }] [{ [] {} ], ],[ ":" ":[ ":{" "] [" 0, 0} 10 11 aa ab a" a", null true "": "a"""
-VOCABULARY = mw.Vocabulary([*(bytes([byte]) for byte in range(256)), None, *PIECES.encode().split()], eos=[EOS])
+PIECES = (
+    r"""{" ": "," "} },{" }] [{ [] {} ], ],[ ":" ":[ ":{" "] [" 0, 0} 10 11 aa ab a" a", null true "": "a"""
+)
+VOCABULARY = mw.Vocabulary(
+    [*(bytes([byte]) for byte in range(256)), None, *PIECES.encode().split()], eos=[EOS]
+)
 LONG = "a-word-that-takes-many-tokens"
 INTEGER = {"type": "integer"}
 LOPSIDED = "^(a|b[a-c]{29})$"
@@ -86,15 +90,23 @@ def test_any_sampler_finishes_a_unique_array(seed):
     except mw.GrammarError:
         assume(False)
     budget = fewest_tokens(grammar, VOCABULARY) + random.choice([0, 3, 20, 100, 250])
-    tokens = walk(mw.Matcher(grammar, VOCABULARY, max_tokens=budget), VOCABULARY, repetitive(random), most=budget)
+    tokens = walk(
+        mw.Matcher(grammar, VOCABULARY, max_tokens=budget), VOCABULARY, repetitive(random), most=budget
+    )
     jsonschema.validate(json.loads(VOCABULARY.decode(tokens)), schema)
 
 
 @pytest.mark.parametrize(
     ("item", "value"),
     [
-        ({"type": "object", "properties": {"id": INTEGER}, "required": ["id"]}, lambda number: {"id": number}),
-        ({"type": "object", "properties": {"id": INTEGER}, "minProperties": 1}, lambda number: {"id": number}),
+        (
+            {"type": "object", "properties": {"id": INTEGER}, "required": ["id"]},
+            lambda number: {"id": number},
+        ),
+        (
+            {"type": "object", "properties": {"id": INTEGER}, "minProperties": 1},
+            lambda number: {"id": number},
+        ),
         ({"type": "object"}, lambda number: {"a": number}),
     ],
 )
@@ -105,6 +117,11 @@ def test_objects_differ_by_a_value_before_they_take_more_members(llama3, llama3_
 
 
 def test_a_budget_that_only_the_shortest_value_fits_is_refused():
-    schema = {"type": "array", "items": {"type": "string", "pattern": LOPSIDED}, "uniqueItems": True, "minItems": 10}
+    schema = {
+        "type": "array",
+        "items": {"type": "string", "pattern": LOPSIDED},
+        "uniqueItems": True,
+        "minItems": 10,
+    }
     with pytest.raises(mw.BudgetError):
         mw.Matcher(mw.Grammar.json_schema(schema), VOCABULARY, max_tokens=120)

@@ -45,7 +45,9 @@ def row(item, least, most):
 
 def distinct(item, least, most):
     schema, values = row(item, least, most)
-    return {**schema, "uniqueItems": True}, [items for items in values if len(set(map(dumps, items))) == len(items)]
+    return {**schema, "uniqueItems": True}, [
+        items for items in values if len(set(map(dumps, items))) == len(items)
+    ]
 
 
 def where(item, **conditions):
@@ -68,7 +70,8 @@ ITEMS = {
     "a dependent member": where(OPTIONAL, dependentRequired={"c": ["a"]}),
     "one member or the other": where(OPTIONAL, oneOf=[{"required": ["a"]}, {"required": ["b"]}]),
     "a condition on a value": where(
-        OPTIONAL, **{"if": {"properties": {"a": {"const": "x"}}}, "then": {"properties": {"c": {"maximum": 1}}}}
+        OPTIONAL,
+        **{"if": {"properties": {"a": {"const": "x"}}}, "then": {"properties": {"c": {"maximum": 1}}}},
     ),
     "sets": distinct(one_of(*range(4)), 0, 4),
     "sets of words": distinct(WORD, 1, 3),

@@ -128,8 +128,10 @@ impl Cheapest {
         }
         let ceiling = if let Some(symbols) = form.ceiling(rule) {
             form.exprs.work.spend(symbols.len());
+            let mut start = Cost::default();
+            start.lacks_leeway = symbols.contains(&Symbol::Doubt);
             let add = |sum, symbol| Some(sum + self.ceiling_of(unit, context, symbol)?);
-            symbols.into_iter().try_fold(Cost::default(), add)
+            symbols.into_iter().try_fold(start, add)
         } else {
             self.rule_cost(context, rule)
         };

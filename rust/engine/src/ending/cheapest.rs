@@ -19,6 +19,8 @@ use crate::parser::{Item, Items, Parser, ScanId, State};
 const WORDS_PRICED: usize = 64;
 /// A terminal that must be longer than this is priced by a bound, and not written until it is needed.
 pub(super) const TOO_LONG_TO_PRICE: u32 = 10_000;
+/// Past a doubt, the punctuation around a value may merge into other tokens than it was priced in.
+const MARGIN: u32 = 16;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Cost {
@@ -29,6 +31,8 @@ pub struct Cost {
     tiebreak: u32,
     /// Of the ending's values that must differ.
     pub leeway: Leeway,
+    /// Some keys that must differ, or be written twice, are not in `leeway`. Each is up to a few tokens longer.
+    pub lacks_leeway: bool,
 }
 
 impl Cost {
@@ -41,12 +45,15 @@ impl Cost {
         leeway.map_or(self, |leeway| Self { leeway: self.leeway.and(leeway), ..self })
     }
 
-    /// So many tokens that the ending needs no closer look. The margin past a doubt is for what has no leeway: keys
-    /// that may be any text, and closing tags that repeat a key.
+    /// How many tokens longer the real ending can be than that with stand-ins.
+    pub fn most_excess(self) -> u32 {
+        let unmeasured = if self.lacks_leeway { self.tokens.saturating_mul(2) } else { 0 };
+        self.leeway.most.saturating_add(unmeasured).saturating_add(if self.is_doubted { MARGIN } else { 0 })
+    }
+
+    /// So many tokens that the ending needs no closer look.
     pub fn ample(self) -> u32 {
-        let (factor, margin) = if self.is_doubted { (3, 16) } else { (1, 0) };
-        let values = self.tokens.saturating_mul(factor).max(self.tokens.saturating_add(self.leeway.most));
-        values.saturating_add(margin).min(UNBOUNDED - 1)
+        self.tokens.saturating_add(self.most_excess()).min(UNBOUNDED - 1)
     }
 }
 
@@ -60,6 +67,7 @@ impl Add for Cost {
             is_doubted: self.is_doubted || other.is_doubted,
             tiebreak: self.tiebreak.saturating_add(other.tiebreak),
             leeway: self.leeway.and(other.leeway),
+            lacks_leeway: self.lacks_leeway || other.lacks_leeway,
         }
     }
 }
@@ -98,6 +106,8 @@ pub struct Cheapest {
     widened: FxHashSet<Rule>,
     /// The vocabulary's gaps can strand the text only inside a terminal, if at all.
     pub all_rules_end: bool,
+    /// Some closing tag spells its key again.
+    pub repeats_text: bool,
     /// Terminals that cannot be written in the vocabulary's writable characters.
     pub blocked: Vec<Expr>,
 }
@@ -353,7 +363,9 @@ impl Cheapest {
                 let is_eos = context.vocabulary.eos().contains(&context.named_tokens.example(set)?);
                 Some(Cost { tokens: u32::from(!is_eos), tiebreak: set, ..Cost::default() })
             }
-            Symbol::Doubt => Some(Cost { is_doubted: true, ..Cost::default() }),
+            Symbol::Doubt => {
+                Some(Cost { is_doubted: true, lacks_leeway: self.repeats_text, ..Cost::default() })
+            }
         }
     }
 

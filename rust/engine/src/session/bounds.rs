@@ -115,9 +115,10 @@ impl Session {
 
     /// No fewer than finish the terminal of `thread`, after any token that ends inside it.
     fn tokens_to_finish(&mut self, thread: Thread) -> u32 {
-        let bytes = self.planner.completion_bound(self.parser.exprs(), thread.rest);
+        let rest = self.parser.exprs().without_distant_maximum(thread.rest, self.vocabulary.max_token_len);
+        let bytes = self.planner.completion_bound(self.parser.exprs(), rest);
         let (mut context, steering) = self.context();
-        steering.cheapest.tokens_to_finish(&mut context, thread.rest, bytes)
+        steering.cheapest.tokens_to_finish(&mut context, rest, bytes)
     }
 
     /// The bound over the tokens that end inside `thread`.

@@ -25,13 +25,13 @@ const CLOSE: i64 = 4;
 impl Session {
     pub(super) fn close_to_the_limit(&self, leeway: Leeway) -> i64 {
         // A token that is repeated may end inside a character, whose bytes are then repeated too.
-        i64::from(leeway.knock_on) + if self.repeats_text { 2 * CLOSE } else { CLOSE }
+        i64::from(leeway.knock_on) + if self.steering.cheapest.repeats_text { 2 * CLOSE } else { CLOSE }
     }
 
     /// The tokens for repeating a part of `text`, which has led to `state`. Only a budget asks for them.
     #[inline]
     pub(super) fn owed(&mut self, setup: &Setup, state: &State, text: &(impl Text + ?Sized)) -> u32 {
-        if !self.repeats_text || setup.max_tokens.is_none() || !self.is_doubted(state) {
+        if !self.steering.cheapest.repeats_text || setup.max_tokens.is_none() || !self.is_doubted(state) {
             return 0;
         }
         self.excess(state, text).and_then(|excess| excess.try_into().ok()).unwrap_or(0)
@@ -73,7 +73,9 @@ impl Session {
             tokens.for_each(|token| suspects.extend(Some(token).filter(may_occur)));
         }
         suspects.retain(|&token| !is_allowed(&sieve.mask, token));
-        if !self.repeats_text && history.room().is_some_and(|room| ending.len() as i64 <= room) {
+        if !self.steering.cheapest.repeats_text
+            && history.room().is_some_and(|room| ending.len() as i64 <= room)
+        {
             tokens.add_to(&mut sieve.mask);
         }
         suspects.iter().for_each(|&token| forbid(&mut sieve.mask, token));

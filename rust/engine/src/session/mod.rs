@@ -46,8 +46,6 @@ pub struct Session {
     steering: Steering,
     /// Some terminal has a limit in tokens.
     has_limits: bool,
-    /// Some closing tag spells its key again.
-    repeats_text: bool,
     /// The bytes that it took only to bring matchers to where they stand.
     needed_bytes: usize,
     /// The bytes held when they were last measured, and the work done since.
@@ -76,7 +74,6 @@ impl Session {
             successors: Successors::default(),
             steering,
             has_limits,
-            repeats_text: parser.form.repeats_text(),
             needed_bytes: parser.bytes(),
             held_bytes: 0,
             unmeasured_work: 0,

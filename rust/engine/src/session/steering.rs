@@ -48,6 +48,7 @@ impl Steering {
         let mut steering = Self::default();
         steering.cheapest.all_rules_end = vocabulary.coverage.is_none()
             || token_sets.all(|set| named_tokens.example(set).is_some()) && parser.form.is_writable();
+        steering.cheapest.repeats_text = parser.form.repeats_text();
         steering
     }
 

@@ -68,9 +68,12 @@ impl Session {
             Some(cost) if i64::from(cost.ample()) <= room => Verdict::Fits,
             Some(cost) if i64::from(cost.tokens) > BEST_SAVING * (room + 1) => Verdict::TooLong,
             _ => match self.planned_ending(&state).map(|ending| room - ending.len() as i64) {
-                Some(spare @ 0..) => cost
-                    .filter(|cost| cost.is_doubted)
-                    .map_or(Verdict::Fits, |cost| Verdict::Depends { spare, leeway: cost.leeway }),
+                Some(spare @ 0..) => match cost {
+                    Some(cost) if cost.is_doubted && spare < i64::from(cost.most_excess()) => {
+                        Verdict::Depends { spare, leeway: cost.leeway }
+                    }
+                    _ => Verdict::Fits,
+                },
                 _ => Verdict::TooLong,
             },
         }

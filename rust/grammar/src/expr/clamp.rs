@@ -152,12 +152,11 @@ impl Exprs {
         if let Node::Length { body, max: UNBOUNDED, .. } = self.node(value) {
             value = body;
         }
-        let begins_anyhow = |&option: &Expr| matches!(self.node(option), Node::Concat(Expr::ANY_TEXT, _));
         let value = match self.node(value) {
             Node::Repeat { body, min: 1.., max } if value == self.unquoted(expr) && self.is_class(body) => {
                 self.repeat(body, 0, max)
             }
-            _ if self.options(value).iter().any(begins_anyhow) => Expr::ANY_TEXT,
+            _ if self.begins_anyhow(value) => Expr::ANY_TEXT,
             _ => return None,
         };
         Some(self.quoted(value, escapes))
@@ -170,16 +169,12 @@ impl Exprs {
             Node::Quoted(value, escapes) => (value, Some(escapes)),
             _ => (expr, None),
         };
-        let members =
-            if let Node::Or(members) = self.node(value) { &self.members[members] } else { &[value][..] };
-        let search = self.as_mentions(value).map(|_| Expr::ANY_TEXT).or_else(|| {
-            members.iter().find_map(|&member| {
-                let Node::Concat(head, _) = self.node(member) else { return None };
-                let Node::Repeat { body, min: 0, max: UNBOUNDED } = self.node(head) else { return None };
-                let Node::Class(edges) = self.node(body) else { return None };
-                let ascii =
-                    self.edges[edges].iter().map(|edge| (edge.hi + 1).min(0x80).saturating_sub(edge.lo));
-                (ascii.sum::<u32>() >= 120).then_some(head)
+        let is_mentions =
+            self.as_mentions(value).is_some_and(|searches| searches.iter().all(|&it| self.begins_anyhow(it)));
+        let search = is_mentions.then_some(Expr::ANY_TEXT).or_else(|| {
+            self.options(value).into_iter().find_map(|option| match self.node(option) {
+                Node::Concat(head, _) if self.is_wide_loop(head) => Some(head),
+                _ => None,
             })
         })?;
         Some(match quoted {

@@ -45,6 +45,18 @@ impl Exprs {
         }
     }
 
+    /// `expr` without a maximum that no token and its shortest ending can reach.
+    pub fn without_distant_maximum(&mut self, expr: Expr, max_token_len: u32) -> Expr {
+        match self.node(self.unquoted(expr)) {
+            Node::Length { body, min: 0, max }
+                if max.saturating_sub(max_token_len) > self.completion_bound(body) =>
+            {
+                self.quoted_like(expr, body)
+            }
+            _ => expr,
+        }
+    }
+
     /// `expr` without its maximum, if it is a count of one class of characters that has one.
     pub fn without_maximum(&mut self, expr: Expr) -> Option<Expr> {
         let Node::Repeat { body, min, max } = self.node(self.unquoted(expr)) else {

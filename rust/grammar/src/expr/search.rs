@@ -30,6 +30,7 @@ impl Exprs {
             _ if lengths.min > lengths.max => Liveness::Dead,
             _ if lengths.min_is_exact => Liveness::Live,
             Node::Length { body, max: UNBOUNDED, .. } if self.is_endless(body) => Liveness::Live,
+            Node::Length { body, max, .. } if self.mentions_within(body, max) => Liveness::Live,
             _ => Liveness::Unknown,
         }
     }

@@ -69,7 +69,7 @@ impl Writer<'_> {
         let mut values =
             |judged, state| Some((self.differing_values(rivals, name, step.value, judged)?, state));
         match split {
-            Some([plain, with_extra]) => [values(plain, after), values(with_extra, with_extra)],
+            Some([bare, with_extra]) => [values(bare, after), values(with_extra, with_extra)],
             None => [values(after, after), None],
         }
     }

@@ -191,13 +191,31 @@ impl Solver<'_> {
     fn draws(&mut self, array: Formula, stocks: &[Stock], left: Vec<u32>) -> Vec<(usize, Formula, Vec<u32>)> {
         let mut draws = Vec::new();
         for index in (0..stocks.len()).filter(|&index| left[index] > 0) {
-            for step in self.steps(array, stocks[index].value) {
+            for rest in self.rests_after(array, stocks[index].value) {
                 let mut left = left.clone();
                 left[index] -= 1;
-                draws.extend(self.can_extend(step.rest).then_some((index, step.rest, left)));
+                draws.push((index, rest, left));
             }
         }
         draws
+    }
+
+    /// What an item that satisfies `value` can leave of `array`, such that it can be completed.
+    fn rests_after(&mut self, array: Formula, value: Formula) -> List {
+        if let Some(&known) = self.cache.rests.get(&(array, value)) {
+            return List::from_slice(&self.formulas.lists[known]);
+        }
+        let rests: List = self
+            .steps(array, value)
+            .iter()
+            .map(|step| step.rest)
+            .filter(|&rest| self.can_extend(rest))
+            .collect();
+        // While a question is open, a "no" may yet be taken back.
+        if self.cache.open_questions == 0 {
+            self.cache.rests.insert((array, value), self.formulas.lists.intern(&rests));
+        }
+        rests
     }
 
     fn can_draw_to_the_end(&mut self, array: Formula, stocks: &[Stock], left: Vec<u32>) -> bool {
@@ -208,8 +226,8 @@ impl Solver<'_> {
                 return true;
             }
             if self.spend(4 + stocks.len()) && visited.insert((array, left.clone())) {
-                unvisited
-                    .extend(self.draws(array, stocks, left).into_iter().map(|(_, rest, left)| (rest, left)));
+                let draws = self.draws(array, stocks, left).into_iter();
+                unvisited.extend(draws.filter(|draw| draw.1 != array).map(|(_, rest, left)| (rest, left)));
             }
         }
         false

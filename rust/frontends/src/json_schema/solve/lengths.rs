@@ -5,7 +5,7 @@
 //! can tell.
 
 use maskwright_grammar::{Expr, with_stack};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::key_table::KeyTable;
 use super::leeway::Extent;
@@ -18,7 +18,7 @@ pub(super) const MEMBER_PUNCTUATION: u32 = 6;
 /// What a byte of a string can grow to: `\u001f`.
 pub(super) const ESCAPE: usize = 6;
 /// No object has as many keys as there are words of this many letters.
-const UNUSED_KEY: u32 = 8;
+pub(super) const UNUSED_KEY: u32 = 8;
 /// Into how many parts conditions may cut the values of a key before a search is the quicker way.
 const MAX_CASES: usize = 16;
 
@@ -32,6 +32,7 @@ pub(super) struct Lengths {
     /// By how many values they cover.
     pub extents: FxHashMap<(Formula, u32), Extent>,
     pub text_extents: FxHashMap<(Expr, u32), Extent>,
+    pub being_measured: FxHashSet<Formula>,
 }
 
 impl Lengths {

@@ -52,7 +52,7 @@ mod strings;
 
 use std::sync::Arc;
 
-use maskwright_grammar::{Escapes, Expr, Exprs, Memo, Pool, with_stack};
+use maskwright_grammar::{Escapes, Expr, Exprs, Memo, Pool, Span, with_stack};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::completion::KeysLeft;
@@ -105,6 +105,8 @@ pub struct SolverCache {
     key_sets: Pool<u64>,
     histories: history::Histories,
     index: selection::Index,
+    /// See [`Solver::rests_after`].
+    rests: FxHashMap<(Formula, Formula), Span>,
     counts: FxHashMap<(Formula, u32), u32>,
     /// The same for the rests of arrays, and of objects.
     array_counts: FxHashMap<(Formula, u32), u32>,
@@ -140,7 +142,11 @@ impl SolverCache {
     }
 
     pub fn bytes(&self) -> usize {
-        let memos = self.kinds.len() + self.languages.len() + self.answers.len() + self.counts.len();
+        let memos = self.kinds.len()
+            + self.languages.len()
+            + self.answers.len()
+            + self.counts.len()
+            + self.rests.len();
         memos * 48
             + self.lengths.bytes()
             + self.key_table_bytes

@@ -64,7 +64,12 @@ impl Solver<'_> {
     }
 
     /// `just_seen` is a key that has come, but is not in `state.seen` yet.
-    fn is_alive(&mut self, key_table: &KeyTable, state: ObjectState, just_seen: Option<u32>) -> bool {
+    pub(super) fn is_alive(
+        &mut self,
+        key_table: &KeyTable,
+        state: ObjectState,
+        just_seen: Option<u32>,
+    ) -> bool {
         let mut keys_left = KeysLeft { certain: state.missing, optional: 0 };
         let minimum = self.largest_minimum(state.rest);
         // Where no key is named, it is enough to know that there are enough.
@@ -208,18 +213,6 @@ impl Solver<'_> {
             Key::OfClass(_) => {}
         }
         after
-    }
-
-    /// `state` with no further members but the required ones, and with some other. `None` unless both can be.
-    pub fn without_and_with_extras(
-        &mut self,
-        key_table: &KeyTable,
-        state: ObjectState,
-    ) -> Option<[ObjectState; 2]> {
-        let has_extra = self.formulas.size(state.missing + 1);
-        let states = [!has_extra, has_extra]
-            .map(|size| ObjectState { rest: self.formulas.and(&[state.rest, size]), ..state });
-        states.iter().all(|&state| self.is_alive(key_table, state, None)).then_some(states)
     }
 
     /// `state`, as if none of its optional named keys had come.

@@ -1,6 +1,7 @@
 //! The items in a unique array's history that an open object, or an open array, could still come to equal.
 
 use maskwright_grammar::Span;
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::counting::cap_above;
@@ -151,6 +152,39 @@ impl Solver<'_> {
         (history != History::default()).then_some(Rivals { history, written: span })
     }
 
+    /// `state` with only what it must have, and with some extra: a member that is not required, or something in a
+    /// container that may be empty. `None` unless both can be.
+    pub fn without_and_with_extras(
+        &mut self,
+        key_table: &KeyTable,
+        state: ObjectState,
+    ) -> Option<[ObjectState; 2]> {
+        let mut bare = List::from_slice(&[!self.formulas.size(state.missing + 1)]);
+        let is_empty = !self.formulas.size(1);
+        for index in state.next..if state.missing == 0 { 0 } else { key_table.named.len() as u32 } {
+            let named = key_table.named[index as usize];
+            if named.is_required && !self.has_seen(state, index) {
+                let parts = self.kinds(named.value);
+                let emptied = Kind::ALL.map(|kind| {
+                    let is_container = matches!(kind, Kind::Array | Kind::Object);
+                    if is_container && self.formulas.holds_when_empty(parts[kind as usize]) {
+                        is_empty
+                    } else {
+                        Formula::TRUE
+                    }
+                });
+                if emptied.contains(&is_empty) {
+                    let emptied = self.formulas.by_kind(emptied);
+                    bare.push(self.formulas.property(named.name, emptied));
+                }
+            }
+        }
+        let bare = self.formulas.and(&bare);
+        let states =
+            [bare, !bare].map(|asked| ObjectState { rest: self.formulas.and(&[state.rest, asked]), ..state });
+        states.iter().all(|&state| self.is_alive(key_table, state, None)).then_some(states)
+    }
+
     /// Whether the object would repeat an item if it closed now.
     pub fn equals_a_rival(&mut self, rivals: Rivals) -> bool {
         let mut members = Members::from_slice(&self.formulas.properties[rivals.written]);
@@ -170,15 +204,18 @@ impl Solver<'_> {
         let key_table = &self.key_table(after.key_table);
         let feature = self.rarest(&self.formulas.properties[rivals.written]);
         let selection = Selection::UsedUp { written: rivals.written, key, after };
+        let mut counted = FxHashSet::default();
         self.select(rivals.history, selection, feature, |solver, object, history| {
             let members = solver.members_of(object)?;
             let own = *solver.formulas.properties[members].iter().find(|member| member.0 == key)?;
             let written = solver.written_with(rivals, own);
-            let mut search = solver.search_for(history, solver.rarest(&written));
             // The value is used up by the last of as many rivals as there are completions.
-            let mut count = u32::from(solver.is_completion(members, &written, key_table, after));
-            while count > 0
-                && count < completions
+            if counted.contains(&own.1) || !solver.is_completion(members, &written, key_table, after) {
+                return None;
+            }
+            counted.insert(own.1);
+            let (mut search, mut count) = (solver.search_for(history, solver.rarest(&written)), 1);
+            while count < completions
                 && let Some((earlier, _)) = solver.next_rival(&mut search, &written)
             {
                 count += u32::from(
@@ -198,6 +235,9 @@ impl Solver<'_> {
         after: ObjectState,
     ) -> bool {
         let members = &self.formulas.properties[members];
+        if !written.iter().all(|member| members.contains(member)) {
+            return false;
+        }
         let others = members.iter().filter(|member| !written.contains(member));
         // With undeclared keys to come there would be too many completions to get here.
         let others = others.map(|&(key, value)| Some((*key_table.index.get(&key)?, value)));
@@ -213,9 +253,8 @@ impl Solver<'_> {
                 })?;
             Some(ObjectState { rest: step.rest, ..key_table.counted(state, key, index + 1) })
         };
-        written.iter().all(|member| members.contains(member))
-            && (others.into_iter().try_fold(after, |state, member| take(self, state, member)))
-                .is_some_and(|end| self.can_close(end))
+        let end = others.into_iter().try_fold(after, |state, member| take(self, state, member));
+        end.is_some_and(|end| self.can_close(end))
     }
 
     fn written_with(&self, rivals: Rivals, member: (Text, Formula)) -> Members {
