@@ -13,10 +13,10 @@ import pytest
 
 import maskwright as mw
 from support import live_server
-from support.server_marks import only_sglang, only_vllm
 from support.tasks import TASKS
 
 pytestmark = pytest.mark.parametrize("server", ["plain", "drafts"], indirect=True)
+only_vllm = pytest.mark.skipif(live_server.NAME != "vllm", reason="only vLLM has this")
 
 ADA = "Ada is 36 years old. Give her name and her age as JSON."
 STORY = "Tell me a very long story."

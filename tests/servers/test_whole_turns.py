@@ -2,9 +2,12 @@
 
 import pytest
 
-from support.server_marks import only_sglang
+from support import live_server
 
-pytestmark = [pytest.mark.parametrize("server", ["glm"], indirect=True), only_sglang]
+pytestmark = [
+    pytest.mark.parametrize("server", ["glm"], indirect=True),
+    pytest.mark.skipif(live_server.NAME != "sglang", reason="only SGLang has this"),
+]
 
 CITY = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
 TOOLS = [{"type": "function", "function": {"name": "weather", "parameters": CITY}}]
