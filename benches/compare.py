@@ -3,12 +3,13 @@
     git clone https://github.com/guidance-ai/jsonschemabench
     python benches/compare.py jsonschemabench/maskbench/data [FILE...] [--every N] [--plot latency.png]
 
-Each engine has a process of its own. A step is one mask and one token of a case's first valid text; the first
-mask runs from the grammar's source to a filled mask. Ratios are over the cases that both engines take.
+Each engine has a process of its own, and they take turns. A step is one mask and one token of a case's first valid
+text; the first mask runs from the grammar's source to a filled mask. Ratios are over the cases that both engines take.
 """
 
 import argparse
 import functools
+import itertools
 import multiprocessing
 import time
 from pathlib import Path
@@ -18,6 +19,7 @@ from common import CASES_HELP, ENCODING, EOS, read_cases, time_steps, token_byte
 from tqdm import tqdm
 
 SECONDS_FOR_A_CASE = 60
+CASES_FOR_A_TURN = 100
 
 
 def maskwright(mask, spare_tokens=None, **schema_options):
@@ -108,18 +110,22 @@ def time_case(engine, case):
     return steps and (first_mask, steps)
 
 
-def time_engine(engine, cases):
-    results = {}
+def time_engines(engines, cases):
+    """By engine and case. The engines take turns, so that a machine whose speed drifts treats them alike."""
     context = multiprocessing.get_context("spawn")
-    pool = context.Pool(1)
-    for case in tqdm(cases, desc=engine, leave=False, disable=None):
-        try:
-            results[case["id"]] = pool.apply_async(time_case, (engine, case)).get(SECONDS_FOR_A_CASE)
-        except multiprocessing.TimeoutError:
-            pool.terminate()
-            pool = context.Pool(1)
-    pool.terminate()
-    return {id: result for id, result in results.items() if result}
+    pools = {engine: context.Pool(1) for engine in engines}
+    results = {engine: {} for engine in engines}
+    for start in tqdm(range(0, len(cases), CASES_FOR_A_TURN), leave=False, disable=None):
+        for engine, case in itertools.product(engines, cases[start : start + CASES_FOR_A_TURN]):
+            try:
+                if result := pools[engine].apply_async(time_case, (engine, case)).get(SECONDS_FOR_A_CASE):
+                    results[engine][case["id"]] = result
+            except multiprocessing.TimeoutError:
+                pools[engine].terminate()
+                pools[engine] = context.Pool(1)
+    for pool in pools.values():
+        pool.terminate()
+    return {engine: timed for engine, timed in results.items() if timed}
 
 
 def samples(results):
@@ -195,8 +201,7 @@ def main():
             cases = cases[:: arguments.every if len(cases) > 1000 else 1]
             has_schemas = any(case["kind"] == "json_schema" for case in cases)
             engines = [engine for engine in arguments.engines if has_schemas or "any order" not in engine]
-            timed = {engine: results for engine in engines if (results := time_engine(engine, cases))}
-            if timed:
+            if timed := time_engines(engines, cases):
                 name = path.name.split(".")[0]
                 by_file[name] = timed
                 print_table(name, len(cases), timed)
