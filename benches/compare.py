@@ -3,8 +3,9 @@
     git clone https://github.com/guidance-ai/jsonschemabench
     python benches/compare.py jsonschemabench/maskbench/data [FILE...] [--every N] [--plot latency.png]
 
-Each engine has a process of its own, and they take turns. A step is one mask and one token of a case's first valid
-text; the first mask runs from the grammar's source to a filled mask. Ratios are over the cases that both engines take.
+Each engine has a process of its own, and they take turns. A step is one mask and one token of a case's first
+valid text; the first mask runs from the grammar's source to a filled mask. Ratios are over the cases that
+both engines take.
 """
 
 import argparse
