@@ -60,6 +60,10 @@ CASES = {
         {**STRING, "pattern": "".join(f"(?=.*{word})" for word in WORDS[:8])},
         ", ".join(WORDS[:8]),
     ),
+    "look-aheads before a fixed start": (
+        {**STRING, "pattern": r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d)(?=.*!)\d{3}-"},
+        "the code is 123-aB!",
+    ),
     "a map": ({"type": "object", "minProperties": 5}, dict.fromkeys("abcde", 1)),
     "ten of many properties": (
         {

@@ -22,10 +22,14 @@ impl Exprs {
 
     /// A text of `expr` that takes its searches in turn, if it has many and such a text exists.
     pub(super) fn mention_in_turn(&mut self, mut expr: Expr) -> Option<Vec<u8>> {
+        if let Some(option) = self.nearest_option(self.unquoted(expr)) {
+            let option = self.quoted_like(expr, option);
+            return self.shortest_text(option);
+        }
         let mut text = Vec::new();
         loop {
-            let (searches, most) = self.searches_in(self.unquoted(expr));
-            if most < MANY || searches.is_empty() || self.is_nullable(self.unquoted(expr)) {
+            let searches = self.searches_in(self.unquoted(expr));
+            if searches.len() < MANY {
                 return if text.is_empty() { None } else { Some([text, self.shortest_text(expr)?].concat()) };
             }
             let closing_quote = usize::from(self.unquoted(expr) != expr);
@@ -67,49 +71,53 @@ impl Exprs {
         ascii.sum::<u32>() >= 120
     }
 
-    /// The searches that are left in the option of `value` which is nearest its end, and the most in any option.
-    fn searches_in(&self, value: Expr) -> (Searches, usize) {
-        let searches: Searches = match self.node(value) {
-            Node::Length { body, .. } | Node::Except { base: body, .. } => return self.searches_in(body),
-            Node::Concat(Expr::ANY_TEXT, tail) if matches!(self.node(tail), Node::And(_)) => {
-                return self.searches_in(tail);
-            }
+    fn searches_in(&self, value: Expr) -> Searches {
+        match self.node(value) {
+            Node::Length { body, .. } | Node::Except { base: body, .. } => self.searches_in(body),
             Node::And(members) => {
                 self.members[members].iter().copied().filter(|&it| self.is_search(it)).collect()
             }
-            Node::Or(members) => {
-                let options: Vec<_> =
-                    self.members[members].iter().map(|&option| (option, self.searches_in(option))).collect();
-                let most = options.iter().map(|option| option.1.1).max().unwrap_or(0);
-                let left = |(option, (searches, _)): &(Expr, (Searches, usize))| {
-                    let sum: u32 = searches.iter().map(|&search| self.lengths(search).min).sum();
-                    sum.max(self.lengths(*option).min)
-                };
-                return (
-                    options.into_iter().min_by_key(left).map(|option| option.1.0).unwrap_or_default(),
-                    most,
-                );
+            _ => Searches::new(),
+        }
+    }
+
+    /// If `value` is a choice, and some option has many searches: only the option that looks nearest its end. Look-aheads
+    /// without an anchor give one for each place at which they could have begun.
+    fn nearest_option(&mut self, value: Expr) -> Option<Expr> {
+        let option = match self.node(value) {
+            Node::Length { body, min, max } => {
+                self.nearest_option(body).map(|it| self.with_length(it, min, max))?
             }
-            _ => Some(value).filter(|&value| self.ends_anyhow(value)).into_iter().collect(),
+            Node::Except { base, words } => self.nearest_option(base).map(|it| self.without(it, words))?,
+            Node::Or(_) | Node::Concat(Expr::ANY_TEXT, _) => {
+                let options = self.options(value).into_iter().map(|option| match self.node(option) {
+                    Node::Concat(Expr::ANY_TEXT, tail) => tail,
+                    _ => option,
+                });
+                let left = |&option: &Expr| {
+                    let sum: u32 =
+                        self.searches_in(option).iter().map(|&search| self.lengths(search).min).sum();
+                    sum.max(self.lengths(option).min)
+                };
+                let has_many = options.clone().any(|option| self.searches_in(option).len() >= MANY);
+                options.filter(|_| has_many).min_by_key(left)?
+            }
+            _ => return None,
         };
-        let count = searches.len();
-        (searches, count)
+        (option != Expr::NOTHING).then_some(option)
     }
 
     /// Whether `expr` can be satisfied after nearly any text, and stays satisfied whatever follows.
     fn is_search(&self, expr: Expr) -> bool {
         let is_led_by_loop =
             |&option: &Expr| matches!(self.node(option), Node::Concat(head, _) if self.is_wide_loop(head));
-        self.ends_anyhow(expr) && self.options(expr).iter().any(is_led_by_loop)
-    }
-
-    fn ends_anyhow(&self, expr: Expr) -> bool {
         let last = |mut part: Expr| {
             while let Node::Concat(_, tail) = self.node(part) {
                 part = tail;
             }
             part
         };
-        self.options(expr).iter().all(|&option| last(option) == Expr::ANY_TEXT)
+        let options = self.options(expr);
+        options.iter().all(|&option| last(option) == Expr::ANY_TEXT) && options.iter().any(is_led_by_loop)
     }
 }
