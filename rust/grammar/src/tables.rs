@@ -99,12 +99,14 @@ impl<K: Hash + Eq, V> Memo<K, V> {
     #[inline]
     pub fn insert(&mut self, key: K, value: V) -> &V {
         let hash = FxBuildHasher.hash_one(&key);
+        // First, since this may make the table that has the key the old one.
+        self.0.open(hash_of_key);
         if let Some(old) = &mut self.0.old
             && let Ok(replaced) = old.0.find_entry(hash, |entry| entry.0 == key)
         {
             replaced.remove();
         }
-        let entry = self.0.open(hash_of_key).entry(hash, |entry| entry.0 == key, hash_of_key);
+        let entry = self.0.current.entry(hash, |entry| entry.0 == key, hash_of_key);
         &entry.insert((key, value)).into_mut().1
     }
 
