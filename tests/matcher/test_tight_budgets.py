@@ -62,7 +62,7 @@ CASES = {
     ),
     "look-aheads before a fixed start": (
         {**STRING, "pattern": r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d)(?=.*!)\d{3}-"},
-        "the code is 123-aB!",
+        "the code is 123-a, or B!",
     ),
     "a map": ({"type": "object", "minProperties": 5}, dict.fromkeys("abcde", 1)),
     "ten of many properties": (
