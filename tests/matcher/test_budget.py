@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import maskwright as mw
-from support.walks import allowed, at_random, by_length, walk
+from support.walks import allowed, at_random, by_length, fewest_tokens, walk
 
 ARITHMETIC = """
 start: sum
@@ -65,12 +65,6 @@ def real_schemas(shared):
             continue
     assert len(compiled) > 300
     return compiled
-
-
-def fewest_tokens(grammar, vocabulary):
-    with pytest.raises(mw.BudgetError) as error:
-        mw.Matcher(grammar, vocabulary, max_tokens=0)
-    return error.value.needed
 
 
 @pytest.mark.parametrize("notation", NOTATIONS)

@@ -9,7 +9,7 @@ import pytest
 
 import maskwright as mw
 from support.texts import BYTES
-from support.walks import allowed, at_random, by_length, walk
+from support.walks import allowed, at_random, by_length, fewest_tokens, walk
 
 STRING, INTEGER = {"type": "string"}, {"type": "integer"}
 WORDS = [
@@ -112,11 +112,10 @@ def test_a_text_that_fits_is_left_alone(llama3, llama3_encoding, name, spare):
 @pytest.mark.parametrize("name", CASES)
 def test_hostile_samplers_finish(llama3, name):
     grammar = grammar_of(name)
-    with pytest.raises(mw.BudgetError) as too_few:
-        mw.Matcher(grammar, llama3, max_tokens=0)
+    needed = fewest_tokens(grammar, llama3)
     samplers = [at_random(0), mostly_short(llama3, 1), by_length(llama3, np.argmin)]
     for spare, choose in zip([0, 2, 5], samplers, strict=True):
-        budget = too_few.value.needed + spare
+        budget = needed + spare
         tokens = walk(mw.Matcher(grammar, llama3, max_tokens=budget), llama3, choose, most=budget)
         jsonschema.validate(json.loads(llama3.decode(tokens)), CASES[name][0])
 

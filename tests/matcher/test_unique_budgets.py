@@ -10,7 +10,7 @@ from hypothesis import assume, given, note
 
 import maskwright as mw
 from support.harness import examples, seeds
-from support.walks import walk
+from support.walks import fewest_tokens, walk
 
 EOS = 256
 PIECES = (
@@ -57,12 +57,6 @@ def some_schema(random, depth):
             **random.choice([{}, {}, *conditions]),
         }
     return random.choice(SCALARS)
-
-
-def fewest_tokens(grammar, vocabulary):
-    with pytest.raises(mw.BudgetError) as error:
-        mw.Matcher(grammar, vocabulary, max_tokens=0)
-    return error.value.needed
 
 
 def repetitive(random):

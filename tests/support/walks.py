@@ -1,6 +1,7 @@
 """Samplers that know nothing but the mask."""
 
 import numpy as np
+import pytest
 
 import maskwright as mw
 
@@ -9,6 +10,12 @@ def allowed(matcher, vocabulary):
     mask = mw.new_mask(1, vocabulary)
     matcher.fill_mask(mask)
     return np.flatnonzero(np.unpackbits(mask.view(np.uint8), bitorder="little"))
+
+
+def fewest_tokens(grammar, vocabulary):
+    with pytest.raises(mw.BudgetError) as error:
+        mw.Matcher(grammar, vocabulary, max_tokens=0)
+    return error.value.needed
 
 
 def walk(matcher, vocabulary, choose, most=10_000):

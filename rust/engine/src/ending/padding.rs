@@ -3,7 +3,7 @@
 //! Such an ending is one character over and over, and a vocabulary writes a thousand spaces in a few tokens. Were each
 //! byte counted as a token, an ample budget would seem to bind at every step.
 
-use maskwright_grammar::{Expr, UNBOUNDED};
+use maskwright_grammar::Expr;
 use rustc_hash::FxHashMap;
 
 use super::cheapest::TOO_LONG_TO_PRICE;
@@ -28,7 +28,7 @@ impl Cheapest {
     /// No fewer tokens than finish `terminal` after any token, given such a bound in `bytes`.
     #[inline]
     pub fn tokens_to_finish(&mut self, context: &mut EndingContext, terminal: Expr, bytes: u32) -> u32 {
-        if !(BLOCK..UNBOUNDED).contains(&bytes) || bytes > TOO_LONG_TO_PRICE {
+        if !(BLOCK..=TOO_LONG_TO_PRICE).contains(&bytes) {
             return bytes;
         }
         let Some((one, count)) = context.parser.exprs().as_minimum(terminal) else { return bytes };

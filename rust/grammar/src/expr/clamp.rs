@@ -102,9 +102,7 @@ impl Exprs {
                 let body = self.clamp(body, max_token_len);
                 self.repeat(body, min.min(out_of_sight), if max >= out_of_sight { UNBOUNDED } else { max })
             }
-            Node::Length { body, min: 0, max }
-                if max > max_token_len && max - max_token_len > self.completion_bound(body) =>
-            {
+            Node::Length { body, .. } if self.without_distant_maximum(expr, max_token_len) == body => {
                 self.clamp(body, max_token_len)
             }
             Node::Quoted(value, escapes) => {

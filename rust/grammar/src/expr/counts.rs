@@ -49,7 +49,7 @@ impl Exprs {
     pub fn without_distant_maximum(&mut self, expr: Expr, max_token_len: u32) -> Expr {
         match self.node(self.unquoted(expr)) {
             Node::Length { body, min: 0, max }
-                if max.saturating_sub(max_token_len) > self.completion_bound(body) =>
+                if max > max_token_len && max - max_token_len > self.completion_bound(body) =>
             {
                 self.quoted_like(expr, body)
             }

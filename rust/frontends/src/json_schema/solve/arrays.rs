@@ -180,11 +180,17 @@ impl Solver<'_> {
             parts.iter().filter_map(|&part| Some(self.as_plain_list(&[part])?.0)).collect();
         let mut values = List::from_slice(&[self.formulas.and(&of_every_item)]);
         for schema in schemas {
-            let halves = values.iter().flat_map(|&value| [[value, schema], [value, !schema]]);
-            values = halves.map(|half| self.formulas.and(&half)).collect();
-            values.retain(|value| self.spend(4) && self.is_satisfiable(*value));
+            values = self.split_by(&values, schema);
         }
         (values, enough)
+    }
+
+    /// Each of `values` in two parts, which satisfy `schema` and do not, less the parts that have no value.
+    pub(super) fn split_by(&mut self, values: &[Formula], schema: Formula) -> List {
+        let halves = values.iter().flat_map(|&value| [[value, schema], [value, !schema]]);
+        let mut parts: List = halves.map(|half| self.formulas.and(&half)).collect();
+        parts.retain(|part| self.spend(4) && self.is_satisfiable(*part));
+        parts
     }
 
     /// For each stock that can give the next item: its index, the rest, and what is left then.

@@ -184,9 +184,7 @@ impl Solver<'_> {
                 return None;
             }
             let values = cases.entry(name).or_insert(List::from_slice(&[key_table.get(name)?.value]));
-            let halves = values.iter().flat_map(|&value| [[value, asked], [value, !asked]]);
-            *values = halves.map(|half| self.formulas.and(&half)).collect();
-            values.retain(|value| self.is_satisfiable(*value));
+            *values = self.split_by(values, asked);
             if values.len() > MAX_CASES {
                 return None;
             }
