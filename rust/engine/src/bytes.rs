@@ -14,6 +14,7 @@ impl Bytes {
     /// Those that begin a character in UTF-8: ASCII, and C2 to F4.
     pub const LEADING: Self = Self([u64::MAX, u64::MAX, 0, (1 << 0x35) - (1 << 2)]);
 
+    #[inline]
     pub fn of(bytes: &[u8]) -> Self {
         let mut set = Self::NONE;
         bytes.iter().for_each(|&byte| set.0[usize::from(byte >> 6)] |= 1 << (byte & 63));

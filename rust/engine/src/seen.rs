@@ -10,12 +10,12 @@ const FEW: usize = 16;
 /// A set that is a short list as long as it can be.
 pub struct Seen<T> {
     few: SmallVec<[T; FEW]>,
-    more: FxHashSet<T>,
+    more: Option<FxHashSet<T>>,
 }
 
 impl<T> Default for Seen<T> {
     fn default() -> Self {
-        Self { few: SmallVec::new(), more: FxHashSet::default() }
+        Self { few: SmallVec::new(), more: None }
     }
 }
 
@@ -30,10 +30,21 @@ impl<T: Eq + Hash> Seen<T> {
             self.few.push(value);
             return true;
         }
-        self.more.insert(value)
+        self.insert_more(value)
+    }
+
+    #[cold]
+    fn insert_more(&mut self, value: T) -> bool {
+        self.more.get_or_insert_default().insert(value)
+    }
+
+    #[inline]
+    pub fn clear(&mut self) {
+        self.few.clear();
+        self.more = None;
     }
 
     pub fn len(&self) -> usize {
-        self.few.len() + self.more.len()
+        self.few.len() + self.more.as_ref().map_or(0, FxHashSet::len)
     }
 }

@@ -54,14 +54,12 @@ impl<T: Copy> Pool<T> {
         self.push_all(list.iter().copied())
     }
 
-    /// Adds `start` and then the items of `rest` as one list.
-    pub fn push_joined(&mut self, start: &[T], rest: Span) -> Span {
-        if start.is_empty() {
-            return rest;
-        }
-        let start = self.push(start).start;
-        self.items.extend_from_within(rest.indices());
-        Span { start, end: self.items.len() as u32 }
+    /// Adds `item` to `list`, which must be the last.
+    #[inline]
+    pub fn extend_last(&mut self, list: &mut Span, item: T) {
+        debug_assert_eq!(list.end as usize, self.items.len());
+        self.items.push(item);
+        list.end += 1;
     }
 
     pub fn push_all(&mut self, list: impl Iterator<Item = T>) -> Span {

@@ -12,6 +12,12 @@ use rustc_hash::FxBuildHasher;
 /// Up to this size, moving a table takes well under a millisecond.
 const MOVABLE_BYTES: usize = 1 << 17;
 
+/// Up to this size a table grows fourfold, since moving its entries costs more than the room does.
+const SMALL_BYTES: usize = 1 << 13;
+const SMALL_GROWTH: usize = 3;
+/// A table that was made without room gets as much as if it had had this many entries.
+const FIRST_COUNT: usize = 4;
+
 /// At this rate the old table is empty long before its successor is full.
 const SLOTS_MOVED_FOR_AN_ENTRY: usize = 16;
 
@@ -35,14 +41,14 @@ impl<T> Table<T> {
     /// The table that takes the next entry.
     #[inline]
     fn open(&mut self, hash_of: impl Fn(&T) -> u64) -> &mut HashTable<T> {
-        if self.current.capacity() * size_of::<T>() > MOVABLE_BYTES {
-            self.grow_a_little(hash_of);
+        if self.current.len() == self.current.capacity() || self.old.is_some() {
+            self.make_room(hash_of);
         }
         &mut self.current
     }
 
-    #[inline(never)]
-    fn grow_a_little(&mut self, hash_of: impl Fn(&T) -> u64) {
+    #[cold]
+    fn make_room(&mut self, hash_of: impl Fn(&T) -> u64) {
         let count = self.current.len();
         if let Some((old, emptied)) = self.old.as_deref_mut() {
             for slot in *emptied..*emptied + SLOTS_MOVED_FOR_AN_ENTRY {
@@ -53,7 +59,9 @@ impl<T> Table<T> {
             }
             *emptied += SLOTS_MOVED_FOR_AN_ENTRY;
             self.old.take_if(|old| old.0.is_empty());
-        } else if count == self.current.capacity() {
+        } else if count * size_of::<T>() <= SMALL_BYTES {
+            self.current.reserve(SMALL_GROWTH * count.max(FIRST_COUNT), hash_of);
+        } else if count * size_of::<T>() > MOVABLE_BYTES {
             let full = std::mem::replace(&mut self.current, HashTable::with_capacity(2 * count));
             self.old = Some(Box::new((full, 0)));
         }
@@ -108,6 +116,13 @@ impl<K: Hash + Eq, V> Memo<K, V> {
         }
         let entry = self.0.current.entry(hash, |entry| entry.0 == key, hash_of_key);
         &entry.insert((key, value)).into_mut().1
+    }
+
+    /// Quicker than [`Memo::insert`], for a key that is not there.
+    #[inline]
+    pub fn insert_new(&mut self, key: K, value: V) {
+        debug_assert!(self.get(&key).is_none());
+        self.0.open(hash_of_key).insert_unique(FxBuildHasher.hash_one(&key), (key, value), hash_of_key);
     }
 
     #[inline]

@@ -108,7 +108,7 @@ impl Difference {
         while let Some((node, state)) = unvisited.pop() {
             let node = self.trie.node(node);
             exprs.work.spend(node.work_of_a_visit());
-            if exprs.is_nullable(state) && self.followers.overlaps(Bytes::of(self.trie.labels(node))) {
+            if exprs.is_nullable(state) && self.followers.overlaps(self.trie.first_bytes(node)) {
                 return true;
             }
             let children = self.trie.children(node).map(|(byte, child)| (child, exprs.step(state, byte)));

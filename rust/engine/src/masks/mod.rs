@@ -20,7 +20,7 @@
 //! |---|---|
 //! | `planning`, `agenda` | make a plan |
 //! | `splits`, `store`, `prepare` | find a split: among the prepared ones, this grammar's, or the vocabulary's |
-//! | `split`, `walk`, `runs`, `postings`, `sweep`, `difference`, `quotes` | work one out on a miss |
+//! | `split`, `words`, `walk`, `runs`, `postings`, `sweep`, `difference`, `quotes` | work one out on a miss |
 //! | `factored` | the same answer from a share for each call, where a token passes through many terminals |
 //! | `lexed` | the same answer for a grammar with a lexer |
 //! | `successors` | the slow way, for a state that has no plan |
@@ -41,11 +41,11 @@ pub mod successors;
 pub mod sweep;
 pub mod tokens;
 mod walk;
+mod words;
 
 use std::sync::Arc;
 
 use maskwright_grammar::{Expr, Exprs, Memo, Pool, Span};
-use maskwright_simd::SparseMask;
 use smallvec::SmallVec;
 
 use crate::Vocabulary;
@@ -55,9 +55,10 @@ use crate::vocabulary::trie::Trie;
 use factored::{Context, Factored};
 pub use factored::{Needs, Price};
 pub use lexed::Class;
+use planning::PlanBuilder;
 use splits::Splits;
+use store::Piece;
 pub use store::Place;
-use store::{Answer, Piece};
 use tokens::{Tokens, allow};
 
 /// Plans do not merge the ways in which an ambiguous grammar reads one token. Past this many, a plain walk
@@ -82,6 +83,27 @@ impl Origin {
             .iter()
             .map(|&thread| Self::Thread(Thread { used: 0, surplus: 0, ..thread }))
             .chain(state.set.map(Self::Set))
+    }
+
+    /// One word, which is quicker to hash and to compare.
+    #[inline]
+    fn key(self) -> u64 {
+        let (high, low) = match self {
+            Self::Thread(thread) => (thread.rest.index(), thread.scan.index()),
+            Self::Set(set) => (Expr::NOTHING.index(), set.index()),
+        };
+        (high as u64) << 32 | low as u64
+    }
+
+    /// A set that waits only for a string has the plan of the thread in it, which most later tokens need too.
+    #[inline]
+    fn simplified(self, parser: &Parser) -> Self {
+        match self {
+            Self::Set(set) if !parser.form.is_written_down() => {
+                parser.set(set).only_scan().map_or(self, |scan| Self::Thread(parser.thread_of(scan)))
+            }
+            _ => self,
+        }
     }
 }
 
@@ -117,12 +139,13 @@ pub struct Reach {
 pub struct Planner {
     splits: Splits,
     /// `None` where there are too many ways to read a token.
-    plan_ids: Memo<Origin, Option<PlanId>>,
+    plan_ids: Memo<u64, Option<PlanId>>,
     plans: Vec<Plan>,
     /// For the exits of a string: by where they are, the set that reads them, and whether they have passed a doubt.
     later_plans: Memo<(Place, SetId, bool), Plan>,
     pieces: Pool<Piece>,
     reaches: Pool<Reach>,
+    builder: PlanBuilder,
     /// For an [`agenda::Agenda`], once one is needed.
     hopeless: Option<Vec<u32>>,
     factored: Option<Box<Factored>>,
@@ -134,9 +157,10 @@ impl Planner {
             splits: Splits::new(vocabulary),
             plan_ids: Memo::with_capacity(112),
             plans: Vec::with_capacity(96),
-            later_plans: Memo::with_capacity(14),
+            later_plans: Memo::with_capacity(28),
             pieces: Pool::with_capacity(192, 0),
             reaches: Pool::with_capacity(128, 0),
+            builder: PlanBuilder::new(),
             hopeless: None,
             factored: None,
         }
@@ -152,28 +176,36 @@ impl Planner {
         mask: &mut [u32],
         doubted: &mut Vec<u32>,
     ) -> bool {
-        let mut plans = SmallVec::<[Plan; 4]>::new();
+        let mut plans = SmallVec::<[PlanId; 4]>::new();
         for origin in Origin::of(state) {
-            let Some(plan) = self.plan(parser, vocabulary, origin) else { return false };
+            let Some(plan) = self.plan_id(parser, vocabulary, origin) else { return false };
             plans.push(plan);
         }
-        let (mut dense, mut sparse) = (SmallVec::<[&[u32]; 8]>::new(), SmallVec::<[&SparseMask; 32]>::new());
-        for plan in &plans {
+        let plans = || plans.iter().map(|id| &self.plans[id.index()]);
+        let mut dense = SmallVec::<[&[u32]; 8]>::new();
+        for plan in plans() {
             for piece in &self.pieces[plan.sure] {
-                let Piece::Shared(index) = *piece else { continue };
-                match self.splits.shared(vocabulary, index) {
-                    Tokens::Dense(words) if dense.iter().any(|other| std::ptr::eq(*other, &**words)) => {}
-                    Tokens::Dense(words) => dense.push(words),
-                    Tokens::Sparse(words) => sparse.push(words),
+                if let Piece::Shared(index) = *piece
+                    && let Tokens::Dense(words) = self.splits.shared(vocabulary, index)
+                    && !dense.iter().any(|other| std::ptr::eq(*other, &**words))
+                {
+                    dense.push(words);
                 }
             }
         }
         maskwright_simd::union(mask, &dense);
-        sparse.iter().for_each(|words| words.or_into(mask));
-        for plan in &plans {
+        for plan in plans() {
             for piece in &self.pieces[plan.sure] {
-                let Piece::Listed(span) = *piece else { continue };
-                self.splits.listed(span).iter().for_each(|&token| allow(mask, token));
+                match *piece {
+                    Piece::Listed(span) => {
+                        self.splits.listed(span).iter().for_each(|&token| allow(mask, token))
+                    }
+                    Piece::Shared(index) => {
+                        if let Tokens::Sparse(words) = self.splits.shared(vocabulary, index) {
+                            words.or_into(mask);
+                        }
+                    }
+                }
             }
             self.pieces[plan.doubted].iter().for_each(|&piece| self.splits.list(vocabulary, piece, doubted));
         }
@@ -254,7 +286,7 @@ impl Planner {
         reach: Reach,
         mask: &mut [u32],
     ) {
-        let (inside, _) = self.split(parser, vocabulary, reach.place, reach.thread);
+        let (inside, _) = self.splits.of_thread(parser, vocabulary, reach.place, reach.thread);
         for piece in SmallVec::<[Piece; 2]>::from_slice(inside) {
             self.splits.add_to(vocabulary, piece, mask);
         }
@@ -277,7 +309,8 @@ impl Planner {
         vocabulary: &Vocabulary,
         origin: Origin,
     ) -> Option<PlanId> {
-        self.plan_ids.get(&origin).copied().unwrap_or_else(|| self.add_plan(parser, vocabulary, origin))
+        let origin = origin.simplified(parser);
+        self.plan_ids.get(&origin.key()).copied().unwrap_or_else(|| self.add_plan(parser, vocabulary, origin))
     }
 
     #[inline(never)]
@@ -294,7 +327,8 @@ impl Planner {
         };
         let id = plan.map(|_| PlanId(self.plans.len() as u32));
         self.plans.extend(plan);
-        *self.plan_ids.insert(origin, id)
+        self.plan_ids.insert_new(origin.key(), id);
+        id
     }
 
     #[inline(never)]
@@ -303,25 +337,6 @@ impl Planner {
         let factored = self.factored.get_or_insert_with(|| Box::new(Factored::new(context)));
         let sure = self.pieces.push(&factored.pieces(context, origin));
         Plan { sure, doubted: Span::default(), reaches: Span::default(), is_factored: true }
-    }
-
-    #[inline]
-    fn split<'a>(
-        &'a mut self,
-        parser: &mut Parser,
-        vocabulary: &'a Vocabulary,
-        place: Place,
-        thread: Thread,
-    ) -> Answer<'a> {
-        let Thread { rest, scan, .. } = thread;
-        // A terminal that ends in a loop can end at nearly any byte, and most such exits lead nowhere.
-        let terminal = self.splits.terminal(vocabulary, parser.exprs(), rest);
-        let mut followers = Bytes::ALL;
-        if !terminal.looping.is_empty() {
-            let after = parser.after(scan);
-            followers = parser.set(after).first;
-        }
-        self.splits.of(vocabulary, parser.exprs(), place, terminal, followers)
     }
 
     /// Roughly the memory held.

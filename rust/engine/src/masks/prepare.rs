@@ -2,17 +2,22 @@
 //!
 //! They never change, so all grammars and threads read them without a lock and without a copy of their own.
 
-use maskwright_grammar::{Expr, Exprs};
+use std::sync::Arc;
+
+use maskwright_grammar::{Expr, Exprs, Memo, Pool, Span};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::lexed::Contents;
 use super::postings::Postings;
+use super::split::Subtrie;
 use super::splits::Splits;
-use super::store::{Place, Store};
+use super::store::{Answer, Exits, Piece, Place, Store};
 use super::sweep::Lineage;
+use super::tokens::Tokens;
 use crate::Vocabulary;
 use crate::bytes::Bytes;
-use crate::vocabulary::trie::Trie;
+use crate::vocabulary::cache::key;
+use crate::vocabulary::trie::{Entry, Trie};
 
 /// A smaller vocabulary has no costly misses.
 const WORTH_PREPARING: usize = 8192;
@@ -21,11 +26,34 @@ const STATES: usize = 140;
 /// Through how many terminals a token is followed.
 const DEPTH: usize = 4;
 
+/// Exits of fewer tokens than this are joined, so that a plan makes one visit for them.
+const FEW_EXITS: usize = 2500;
+
+/// A terminal whose splits are prepared.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Name(u32);
+
 #[derive(Default)]
 pub struct Prepared {
+    /// It only numbers the tries and the sets.
     pub(super) store: Store,
-    /// By fingerprint: a terminal's name in the store, and the first bytes of its trailing loops.
-    pub(super) terminals: FxHashMap<u128, (Expr, Bytes)>,
+    /// By fingerprint: a terminal's name, and the first bytes of its trailing loops.
+    terminals: FxHashMap<u128, (Name, Bytes)>,
+    /// They have the exits that begin otherwise than those loops.
+    answers: Memo<(Place, Name), (Option<Piece>, Span)>,
+    /// Many answers have the same, which then stay in the CPU's cache.
+    exits: Pool<(Place, Bytes)>,
+}
+
+impl Prepared {
+    pub(super) fn terminal(&self, fingerprint: u128) -> Option<(Name, Bytes)> {
+        self.terminals.get(&fingerprint).copied()
+    }
+
+    #[inline]
+    pub(super) fn answer(&self, place: Place, name: Name) -> Option<Answer<'_>> {
+        self.answers.get(&(place, name)).map(|(inside, exits)| (inside.as_slice(), &self.exits[*exits]))
+    }
 }
 
 impl Vocabulary {
@@ -36,7 +64,7 @@ impl Vocabulary {
         }
         self.prepared = Prepared::default();
         let mut splits = Splits::new(&self);
-        let mut named = FxHashMap::default();
+        let mut prepared = Prepared::default();
         let mut seen = FxHashSet::default();
         let states = terminals.iter().flat_map(|&terminal| exprs.usual_states(terminal, STATES));
         let mut level: Vec<_> = states.map(|state| (Place::ROOT, state)).collect();
@@ -44,11 +72,17 @@ impl Vocabulary {
             let mut places = Vec::<(Place, Bytes)>::new();
             for (place, state) in level.drain(..) {
                 let terminal = splits.terminal(&self, exprs, state);
+                let looping = splits.looping(terminal);
+                let (inside, exits) = splits.of(&self, exprs, place, terminal, !looping);
+                let (inside, mut exits) = (inside.to_vec(), Exits::from_slice(exits));
                 // Words are never looked up here. They only lead to places.
                 if exprs.as_words(state).is_none() {
-                    named.insert(exprs.fingerprint(state), (state, terminal.looping));
+                    let new = (Name(prepared.terminals.len() as u32), looping);
+                    let (name, _) = *prepared.terminals.entry(exprs.fingerprint(state)).or_insert(new);
+                    let inside = self.joined_pieces(&mut splits, &inside);
+                    exits = self.joined_exits(&mut splits, exits);
+                    prepared.answers.insert((place, name), (inside, prepared.exits.intern(&exits)));
                 }
-                let (_, exits) = splits.of(&self, exprs, place, terminal, !terminal.looping);
                 places.extend(exits.iter().filter(|exit| seen.insert(exit.0)));
             }
             for &terminal in terminals {
@@ -59,8 +93,38 @@ impl Vocabulary {
         }
         self.make_tables();
         self.cache.pin_all();
-        self.prepared = Prepared { store: splits.store, terminals: named };
+        self.prepared = Prepared { store: splits.store.without_answers(), ..prepared };
         self
+    }
+
+    fn joined_pieces(&self, splits: &mut Splits, pieces: &[Piece]) -> Option<Piece> {
+        if pieces.len() < 2 {
+            return pieces.first().copied();
+        }
+        let mut mask = vec![0; self.mask_words()];
+        pieces.iter().for_each(|&piece| splits.add_to(self, piece, &mut mask));
+        let tokens: Arc<Tokens> = self.cache.get_or_make(key(("joined", pieces)), || Tokens::from_mask(mask));
+        Some(Piece::Shared(splits.store.set_number(&self.prepared.store, &tokens)))
+    }
+
+    fn joined_exits(&self, splits: &mut Splits, exits: Exits) -> Exits {
+        let base = &self.prepared.store;
+        let tops = exits.iter().map(|exit| {
+            let trie = splits.store.trie(base, exit.0.trie);
+            (trie, trie.node(exit.0.node))
+        });
+        if exits.len() < 2 || tops.clone().map(|(_, top)| top.size()).sum::<usize>() > FEW_EXITS {
+            return exits;
+        }
+        let entries = tops.flat_map(|(trie, top)| {
+            let longer = trie.subtree(top).iter().filter(move |entry| entry.len > top.depth.into());
+            longer.map(move |&entry| Entry { len: entry.len - u32::from(top.depth), ..entry })
+        });
+        let (exit, first) = Subtrie::of_exits(self, entries.collect()).with_first_bytes();
+        Exits::from_slice(&[(
+            Place { trie: splits.store.trie_number(base, &exit.trie), node: exit.node },
+            first,
+        )])
     }
 
     /// Each takes milliseconds, which would otherwise stall the first step that needs it.

@@ -35,7 +35,7 @@ impl Subtrie {
     }
 
     pub fn with_first_bytes(self) -> (Self, Bytes) {
-        let first = Bytes::of(self.trie.labels(self.trie.node(self.node)));
+        let first = self.trie.first_bytes(self.trie.node(self.node));
         (self, first)
     }
 }

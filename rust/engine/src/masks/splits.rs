@@ -1,30 +1,41 @@
 //! Finds one grammar's splits: among the vocabulary's prepared ones, its own earlier ones, or anew.
 
-use maskwright_grammar::{Expr, Exprs, Memo, Pool, Span, UNBOUNDED, Words};
+use maskwright_grammar::{Column, Expr, Exprs, Pool, Span, UNBOUNDED};
 use rustc_hash::FxHashMap;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::lexed::{Found, Lexed, LexedContext};
+use super::prepare::Name;
 use super::split::Request;
-use super::store::{Answer, Piece, Place, Store};
+use super::store::{Answer, Exits, Piece, Place, Store};
 use super::tokens::{Tokens, allow};
+use super::words::{descend, follow};
 use crate::Vocabulary;
 use crate::bytes::Bytes;
-use crate::vocabulary::trie::Trie;
+use crate::parser::{Parser, Thread};
 
 type Pieces = SmallVec<[Piece; 2]>;
-type Exits = SmallVec<[(Place, Bytes); 2]>;
 
 /// A terminal, with what is worked out for it once.
 #[derive(Clone, Copy)]
 pub struct Terminal {
     expr: Expr,
-    /// The first bytes of the loops that it can end in.
-    pub looping: Bytes,
-    /// Its name among the vocabulary's prepared splits.
-    prepared: Option<Expr>,
-    is_pushdown: bool,
+    kind: Kind,
+    /// The index in [`Splits::loops`] of the first bytes of the loops that it can end in.
+    loops: u32,
 }
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Words,
+    /// With its name among the vocabulary's prepared splits.
+    Prepared(Name),
+    Pushdown,
+    Other,
+}
+
+const NO_LOOPS: u32 = 0;
+const ALL_LOOPS: u32 = 1;
 
 /// Which exits of a terminal a split has. A name that runs into keywords has other followers at each use.
 #[derive(Clone, Copy)]
@@ -39,7 +50,10 @@ enum Sought {
 pub struct Splits {
     pub(super) store: Store,
     listed: Pool<u32>,
-    terminals: Memo<Expr, Terminal>,
+    terminals: Column<Terminal>,
+    loops: Vec<Bytes>,
+    /// The last answer for a single word, which is not kept.
+    word_answer: (Option<Piece>, Option<(Place, Bytes)>),
     /// By a terminal: the first followers that were seen to overlap its trailing loops.
     overlaps: FxHashMap<Expr, Bytes>,
     lexed: Lexed,
@@ -51,9 +65,9 @@ impl Splits {
     pub fn new(vocabulary: &Vocabulary) -> Self {
         let mut store = Store::for_a_grammar();
         store.trie_number(&vocabulary.prepared.store, &vocabulary.trie);
-        let (listed, terminals) = (Pool::with_capacity(128, 0), Memo::with_capacity(28));
-        let (overlaps, lexed, bounds) = Default::default();
-        Self { store, listed, terminals, overlaps, lexed, bounds }
+        let (listed, loops) = (Pool::with_capacity(256, 0), vec![Bytes::NONE, Bytes::ALL]);
+        let (terminals, word_answer, overlaps, lexed, bounds) = Default::default();
+        Self { store, listed, terminals, loops, word_answer, overlaps, lexed, bounds }
     }
 
     #[inline]
@@ -79,22 +93,70 @@ impl Splits {
     #[inline]
     pub fn terminal(&mut self, vocabulary: &Vocabulary, exprs: &mut Exprs, expr: Expr) -> Terminal {
         if exprs.as_words(expr).is_some() {
-            return Terminal { expr, looping: Bytes::NONE, prepared: None, is_pushdown: false };
+            return Terminal { expr, kind: Kind::Words, loops: NO_LOOPS };
         }
+        self.terminals.get(expr.index()).unwrap_or_else(|| self.new_terminal(vocabulary, exprs, expr))
+    }
+
+    #[inline(never)]
+    fn new_terminal(&mut self, vocabulary: &Vocabulary, exprs: &mut Exprs, expr: Expr) -> Terminal {
         if exprs.as_pushdown(expr).is_some() {
-            return Terminal { expr, looping: Bytes::ALL, prepared: None, is_pushdown: true };
+            return Terminal { expr, kind: Kind::Pushdown, loops: ALL_LOOPS };
         }
-        let expr =
-            exprs.without_distant_exclusions(expr, |byte| vocabulary.joins(byte, b'"')).unwrap_or(expr);
-        self.terminals.get_or_insert_with(expr, || {
-            if !exprs.has_exclusions(expr)
-                && let Some(&(name, looping)) = vocabulary.prepared.terminals.get(&exprs.fingerprint(expr))
-            {
-                return Terminal { expr, looping, prepared: Some(name), is_pushdown: false };
-            }
-            let looping = Bytes::starting(exprs.trailing_loop_characters(expr).ranges().iter().copied());
-            Terminal { expr, looping, prepared: None, is_pushdown: false }
-        })
+        let simpler = exprs
+            .without_distant_exclusions(expr, |byte| vocabulary.joins(byte, b'"'))
+            .or_else(|| exprs.without_distant_count(expr, vocabulary.max_token_len));
+        if let Some(simpler) = simpler {
+            let terminal = self.terminal(vocabulary, exprs, simpler);
+            return self.terminals.set(expr.index(), terminal);
+        }
+        let (kind, loops) = if !exprs.has_exclusions(expr)
+            && let Some((name, loops)) = vocabulary.prepared.terminal(exprs.fingerprint(expr))
+        {
+            (Kind::Prepared(name), loops)
+        } else {
+            (Kind::Other, Bytes::starting(exprs.trailing_loop_characters(expr).ranges().iter().copied()))
+        };
+        self.loops.extend((!loops.is_empty()).then_some(loops));
+        let loops = if loops.is_empty() { NO_LOOPS } else { self.loops.len() as u32 - 1 };
+        self.terminals.set(expr.index(), Terminal { expr, kind, loops })
+    }
+
+    /// The first bytes of the loops that `terminal` can end in.
+    #[inline]
+    pub fn looping(&self, terminal: Terminal) -> Bytes {
+        self.loops[terminal.loops as usize]
+    }
+
+    /// How the terminal of `thread` divides the tokens below `place`, with the exits that could go on after it.
+    #[inline]
+    pub fn of_thread<'a>(
+        &'a mut self,
+        parser: &mut Parser,
+        vocabulary: &'a Vocabulary,
+        place: Place,
+        thread: Thread,
+    ) -> Answer<'a> {
+        if let Some(words) = parser.form.exprs.as_words(thread.rest)
+            && let Some(word) = words.only()
+            // Most keys are asked about once, but an optional one is on offer at the root again and again.
+            && (place != Place::ROOT || thread.rest != parser.scan(thread.scan).terminal)
+            && !parser.form.is_written_down()
+        {
+            let trie = self.store.trie(&vocabulary.prepared.store, place.trie);
+            let (inside, exit) = follow(trie, place, word, &mut self.listed);
+            parser.exprs().work.spend(1 + inside.len());
+            self.word_answer = ((!inside.is_empty()).then_some(Piece::Listed(inside)), exit);
+            return (self.word_answer.0.as_slice(), self.word_answer.1.as_slice());
+        }
+        let terminal = self.terminal(vocabulary, parser.exprs(), thread.rest);
+        // A terminal that ends in a loop can end at nearly any byte, and most such exits lead nowhere.
+        let mut followers = Bytes::ALL;
+        if terminal.loops != NO_LOOPS {
+            let after = parser.after(thread.scan);
+            followers = parser.set(after).first;
+        }
+        self.of(vocabulary, parser.exprs(), place, terminal, followers)
     }
 
     /// How `terminal` divides the tokens below `place`. Of the exits that begin as its trailing loop goes on,
@@ -108,41 +170,69 @@ impl Splits {
         terminal: Terminal,
         followers: Bytes,
     ) -> Answer<'a> {
-        if let Some(answer) = prepared(vocabulary, place, terminal, followers) {
-            return answer;
+        match self.prepared(vocabulary, place, terminal, followers) {
+            Some(answer) => answer,
+            None => self.of_unprepared(vocabulary, exprs, place, terminal, followers),
         }
-        if terminal.is_pushdown {
+    }
+
+    #[inline]
+    fn prepared<'a>(
+        &self,
+        vocabulary: &'a Vocabulary,
+        place: Place,
+        terminal: Terminal,
+        followers: Bytes,
+    ) -> Option<Answer<'a>> {
+        let Kind::Prepared(name) = terminal.kind else { return None };
+        if terminal.loops != NO_LOOPS && followers.overlaps(self.looping(terminal)) {
+            return None;
+        }
+        vocabulary.prepared.answer(place, name)
+    }
+
+    #[inline(never)]
+    fn of_unprepared<'a>(
+        &'a mut self,
+        vocabulary: &'a Vocabulary,
+        exprs: &mut Exprs,
+        place: Place,
+        terminal: Terminal,
+        followers: Bytes,
+    ) -> Answer<'a> {
+        if terminal.kind == Kind::Pushdown {
             let found = self.of_pushdown(vocabulary, exprs, (place, followers), terminal.expr, false);
             return found.map_or((&[], &[]), |found| (&found.inside, &found.exits));
         }
-        let (sought, followers) = self.exits_to_seek(terminal, followers);
+        let (sought, followers) = match terminal.loops {
+            NO_LOOPS => (Sought::OutsideLoops, Bytes::ALL),
+            _ => self.exits_to_seek(terminal, followers),
+        };
         let question = (place, terminal.expr, sought as u32);
         let spans = self.store.find(question).unwrap_or_else(|| {
-            let (inside, exits) = match exprs.as_words(terminal.expr) {
-                Some(words) => {
-                    let trie = self.store.trie(&vocabulary.prepared.store, place.trie);
-                    let (inside, exits) = descend(trie, place, words);
-                    exprs.work.spend(1 + inside.len() + exits.len());
-                    let piece = (!inside.is_empty()).then(|| Piece::Listed(self.listed.push(&inside)));
-                    (Pieces::from_slice(piece.as_slice()), exits)
-                }
-                None => self.borrow(vocabulary, exprs, place, terminal.expr, followers),
+            let Some(words) = exprs.as_words(terminal.expr) else {
+                let (inside, exits) = self.borrow(vocabulary, exprs, place, terminal.expr, followers);
+                return self.store.add(question, (&inside, &exits));
             };
-            self.store.add(question, (&inside, &exits))
+            let trie = self.store.trie(&vocabulary.prepared.store, place.trie);
+            let (inside, exits) = descend(trie, place, words, &mut self.listed);
+            exprs.work.spend(1 + inside.len() + exits.len());
+            let piece = (!inside.is_empty()).then_some(Piece::Listed(inside));
+            self.store.add(question, (piece.as_slice(), &exits))
         });
         self.store.answer(spans)
     }
 
     /// A few more exits than those that begin with one of `followers`, so that the answer serves again.
-    #[inline]
-    fn exits_to_seek(
-        &mut self,
-        Terminal { expr, looping, .. }: Terminal,
-        followers: Bytes,
-    ) -> (Sought, Bytes) {
+    #[inline(never)]
+    fn exits_to_seek(&mut self, terminal: Terminal, followers: Bytes) -> (Sought, Bytes) {
+        let (expr, looping) = (terminal.expr, self.looping(terminal));
         if !followers.overlaps(looping) {
-            let is_last = followers.is_empty() && !looping.is_empty();
-            return if is_last { (Sought::None, followers) } else { (Sought::OutsideLoops, !looping) };
+            return if followers.is_empty() {
+                (Sought::None, followers)
+            } else {
+                (Sought::OutsideLoops, !looping)
+            };
         }
         let first = *self.overlaps.entry(expr).or_insert(followers) | !looping;
         let all = first | Bytes::starting([(0, 0x7F)]);
@@ -188,6 +278,7 @@ impl Splits {
         }
     }
 
+    #[inline(never)]
     fn borrow(
         &mut self,
         vocabulary: &Vocabulary,
@@ -208,7 +299,7 @@ impl Splits {
             Request::new(vocabulary, exprs, self.store.trie(base, place.trie), place.node, terminal);
         if let Some(simpler) = request.simpler_terminal().filter(|&simpler| simpler != terminal)
             && let simpler = self.terminal(vocabulary, exprs, simpler)
-            && let Some((inside, exits)) = prepared(vocabulary, place, simpler, followers)
+            && let Some((inside, exits)) = self.prepared(vocabulary, place, simpler, followers)
         {
             return (Pieces::from_slice(inside), Exits::from_slice(exits));
         }
@@ -224,40 +315,9 @@ impl Splits {
     /// Roughly the memory held.
     pub fn bytes(&self) -> usize {
         self.store.bytes()
-            + (self.terminals.len() + self.bounds.len()) * 64
+            + self.terminals.bytes()
+            + (self.loops.len() + self.bounds.len()) * 64
             + self.listed.bytes()
             + self.lexed.bytes()
     }
-}
-
-#[inline]
-fn prepared(
-    vocabulary: &Vocabulary,
-    place: Place,
-    terminal: Terminal,
-    followers: Bytes,
-) -> Option<Answer<'_>> {
-    let name = terminal.prepared.filter(|_| !followers.overlaps(terminal.looping))?;
-    let store = &vocabulary.prepared.store;
-    store.find((place, name, Sought::OutsideLoops as u32)).map(|spans| store.answer(spans))
-}
-
-/// Words are rarely shared between grammars, and following them down the trie is as quick as a look-up.
-fn descend(trie: &Trie, place: Place, words: Words) -> (SmallVec<[u32; 32]>, Exits) {
-    let (mut inside, mut exits) = (SmallVec::new(), Exits::new());
-    let mut unvisited: SmallVec<[_; 8]> = smallvec![(trie.node(place.node), words)];
-    while let Some((parent, words)) = unvisited.pop() {
-        for (byte, rest) in words.branches() {
-            let Some(index) = trie.child(parent, byte) else { continue };
-            let node = trie.node(index);
-            trie.own(node).for_each(|token| inside.push(token));
-            if !node.children().is_empty() {
-                if rest.has_empty_word() {
-                    exits.push((Place { node: index, ..place }, Bytes::of(trie.labels(node))));
-                }
-                unvisited.push((node, rest));
-            }
-        }
-    }
-    (inside, exits)
 }

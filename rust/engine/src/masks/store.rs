@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use maskwright_grammar::{Expr, Memo, Pool, Span};
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::tokens::Tokens;
 use crate::bytes::Bytes;
@@ -23,7 +24,7 @@ impl Place {
 }
 
 /// A set of tokens: a numbered one, or a list that only one grammar has.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Piece {
     Shared(u32),
     Listed(Span),
@@ -31,6 +32,7 @@ pub enum Piece {
 
 /// A place, a terminal, and a number for which of its exits are sought.
 pub type Question = (Place, Expr, u32);
+pub type Exits = SmallVec<[(Place, Bytes); 2]>;
 /// The tokens that stay inside the terminal, and its exits with their first bytes.
 pub type Answer<'a> = (&'a [Piece], &'a [(Place, Bytes)]);
 
@@ -60,6 +62,12 @@ impl Store {
         }
     }
 
+    /// Only the numbers of its tries and sets.
+    pub fn without_answers(self) -> Self {
+        let (answers, pieces, exits) = Default::default();
+        Self { answers, pieces, exits, ..self }
+    }
+
     #[inline]
     pub fn find(&self, question: Question) -> Option<(Span, Span)> {
         self.answers.get(&question).copied()
@@ -67,7 +75,7 @@ impl Store {
 
     pub fn add(&mut self, question: Question, (inside, exits): Answer) -> (Span, Span) {
         let spans = (self.pieces.push(inside), self.exits.push(exits));
-        self.answers.insert(question, spans);
+        self.answers.insert_new(question, spans);
         spans
     }
 

@@ -1,7 +1,6 @@
 //! From the items that a terminal's end advances, to the whole set: completion, then prediction.
 
-use maskwright_grammar::{Expr, Rule, Slot, Span, Symbol, UNBOUNDED};
-use smallvec::SmallVec;
+use maskwright_grammar::{Expr, Rule, Slot, Span, Symbol, UNBOUNDED, Words};
 
 use super::{Frame, Item, Items, Parser, Scan, Set, SetId};
 use crate::bytes::Bytes;
@@ -11,11 +10,20 @@ use crate::seen::Seen;
 #[derive(Default)]
 struct Leaves {
     /// Each with its limit in tokens.
-    terminals: SmallVec<[((Expr, u32), Item); 32]>,
+    terminals: Vec<((Expr, u32), Item)>,
     tokens: Vec<(u32, Item)>,
 }
 
+/// The lists of [`Parser::close`], which keep their room from one set to the next.
+#[derive(Default)]
+pub(super) struct Lists {
+    leaves: Leaves,
+    calls: Vec<(Rule, Item)>,
+    stand_ins: Vec<Rule>,
+}
+
 impl Leaves {
+    #[inline]
     fn push(&mut self, symbol: Symbol, after: Item) {
         match symbol {
             Symbol::Terminal(terminal) => self.terminals.push(((terminal, UNBOUNDED), after)),
@@ -31,12 +39,12 @@ impl Parser {
     #[inline(never)]
     pub(super) fn close(&mut self, kernel: Span, recalled: &[(Rule, Rule)]) -> SetId {
         let (mut can_end, mut is_doubted) = (false, false);
-        let mut stand_ins = SmallVec::<[Rule; 2]>::new();
-        let mut calls = SmallVec::<[(Rule, Item); 8]>::new();
-        let mut leaves = Leaves::default();
+        let mut lists = self.lists.take().unwrap_or_default();
+        let Lists { leaves, calls, stand_ins } = &mut *lists;
 
-        let (mut seen, mut unvisited) = (Seen::default(), Items::from_slice(&self.items[kernel]));
-        while let Some(item) = unvisited.pop() {
+        let (mut seen, mut unvisited) = (Seen::default(), Items::new());
+        let mut unread = kernel.indices();
+        while let Some(item) = unvisited.pop().or_else(|| unread.next_back().map(|index| self.items[index])) {
             self.form.exprs.work.spend(1);
             if !seen.insert(item) {
                 continue;
@@ -76,8 +84,11 @@ impl Parser {
         }
 
         let (scans, first) = self.add_scans(&mut leaves.terminals);
-        let token_scans = self.token_scans.push(&leaves.tokens);
-        let stand_ins = self.rule_lists.push(&stand_ins);
+        let token_scans = self.token_scans.push_all(leaves.tokens.drain(..));
+        let stand_ins = self.rule_lists.push_all(stand_ins.drain(..));
+        leaves.terminals.clear();
+        calls.clear();
+        self.lists = Some(lists);
         self.sets.push(Set { kernel, scans, token_scans, stand_ins, first, can_end, is_doubted });
         SetId(self.sets.len() as u32 - 1)
     }
@@ -96,6 +107,26 @@ impl Parser {
     /// The one frame for all calls of a rule at this point. Returns that would only return again are
     /// followed now.
     fn frame_for(&mut self, callers: &[(Rule, Item)]) -> u32 {
+        let rule = callers[0].0;
+        if let [(_, item)] = *callers {
+            let outer = self.frames[item.frame as usize];
+            match self.form.slot(item.dot) {
+                Slot::Symbol(_) => {
+                    let returns = self.items.intern(&[item]);
+                    return self.frame(Frame { rule, returns, ends_text: false });
+                }
+                // A rule that is made on demand never begins with itself, so nothing else waits for it here.
+                Slot::End(ended) if ended == outer.rule && self.form.is_made_on_demand(ended) => {
+                    return self.frame(Frame { rule, ..outer });
+                }
+                Slot::End(_) => {}
+            }
+        }
+        self.frame_for_any(callers)
+    }
+
+    #[inline(never)]
+    fn frame_for_any(&mut self, callers: &[(Rule, Item)]) -> u32 {
         let rule = callers[0].0;
         let mut ends_text = false;
         let (mut seen, mut returns) = (Seen::default(), Items::new());
@@ -140,8 +171,8 @@ impl Parser {
     #[inline]
     pub fn first_bytes(&mut self, terminal: Expr) -> Bytes {
         let exprs = &mut self.form.exprs;
-        if exprs.as_words(terminal).is_some_and(|words| words.iter().len() == 1) {
-            return Bytes::first_of(exprs, terminal);
+        if let Some([first, ..]) = exprs.as_words(terminal).and_then(Words::only) {
+            return Bytes::of(&[*first]);
         }
         self.first_bytes.get_or_insert_with(terminal, || Bytes::first_of(exprs, terminal))
     }

@@ -11,7 +11,7 @@ mod merging;
 mod prediction;
 mod state;
 
-use maskwright_grammar::{Dot, Expr, Exprs, Form, Memo, Pool, Rule, Span};
+use maskwright_grammar::{Dot, Expr, Exprs, Form, IdTable, Memo, Pool, Rule, Span};
 use smallvec::SmallVec;
 
 use crate::bytes::Bytes;
@@ -55,6 +55,13 @@ pub enum Continuation {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SetId(u32);
 
+impl SetId {
+    /// A small dense number, for tables beside the parser.
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
 /// What may come next at a point where some terminal has just ended.
 #[derive(Clone, Copy, Debug)]
 pub struct Set {
@@ -72,6 +79,13 @@ pub struct Set {
 impl Set {
     pub fn scans(&self) -> impl Iterator<Item = ScanId> + use<> {
         (self.scans.start..self.scans.end).map(ScanId)
+    }
+
+    /// Its scan, if it is no more than that.
+    #[inline]
+    pub fn only_scan(&self) -> Option<ScanId> {
+        let is_alone = self.scans.len() == 1 && self.token_scans.is_empty() && !self.is_doubted;
+        is_alone.then_some(ScanId(self.scans.start))
     }
 }
 
@@ -107,13 +121,15 @@ pub struct Parser {
     /// By two frames of one rule: the frame that has the returns of both.
     unions: Memo<(u32, u32), u32>,
     sets: Vec<Set>,
-    sets_by_kernel: Memo<Span, SetId>,
+    sets_by_kernel: IdTable<SetId>,
     scans: Vec<Scan>,
     first_bytes: Memo<Expr, Bytes>,
     token_scans: Pool<(u32, Item)>,
     rule_lists: Pool<Rule>,
     /// A set with stand-ins, and the rules recalled in their place.
     recalled_sets: Memo<(SetId, Span), SetId>,
+    /// They are empty. A step that passes its limit loses them.
+    lists: Option<Box<closure::Lists>>,
 }
 
 impl Parser {
@@ -123,17 +139,18 @@ impl Parser {
             form,
             window: 512,
             predictions: Predictions::new(),
-            items: Pool::with_capacity(192, 112),
+            items: Pool::with_capacity(192, 56),
             frames: Vec::with_capacity(32),
             frame_ids: Memo::with_capacity(56),
             unions: Memo::default(),
             sets: Vec::with_capacity(48),
-            sets_by_kernel: Memo::with_capacity(56),
+            sets_by_kernel: IdTable::with_capacity(112),
             scans: Vec::with_capacity(80),
             first_bytes: Memo::with_capacity(28),
             token_scans: Pool::default(),
             rule_lists: Pool::default(),
             recalled_sets: Memo::default(),
+            lists: None,
         }
     }
 
@@ -163,6 +180,12 @@ impl Parser {
         &self.scans[id.0 as usize]
     }
 
+    /// The thread that `scan` begins.
+    #[inline]
+    pub fn thread_of(&self, scan: ScanId) -> Thread {
+        Thread::new(self.scan(scan).terminal, scan)
+    }
+
     pub fn items_after(&self, scan: ScanId) -> &[Item] {
         &self.items[self.scan(scan).items]
     }
@@ -185,12 +208,17 @@ impl Parser {
     /// The set that follows when `scan`'s terminal ends, and no other does.
     #[inline]
     pub fn after(&mut self, scan: ScanId) -> SetId {
-        if let Some(set) = self.scan(scan).after {
-            return set;
-        }
-        let set = self.set_of(&mut SmallVec::from_slice(self.items_after(scan)));
-        self.scans[scan.0 as usize].after = Some(set);
-        set
+        self.scan(scan).after.unwrap_or_else(|| self.find_after(scan))
+    }
+
+    #[inline(never)]
+    fn find_after(&mut self, scan: ScanId) -> SetId {
+        let items = self.scan(scan).items;
+        let set = match items.len() {
+            1 => self.set_with_kernel(items),
+            _ => self.set_of(&mut SmallVec::from_slice(&self.items[items])),
+        };
+        *self.scans[scan.0 as usize].after.insert(set)
     }
 
     /// The set that follows when the terminals of all `scans` end.
@@ -202,16 +230,25 @@ impl Parser {
         }
     }
 
+    #[inline(never)]
     fn set_of(&mut self, kernel: &mut Items) -> SetId {
-        self.form.exprs.work.spend(1 + kernel.len() / 4);
+        self.form.exprs.work.spend(kernel.len() / 4);
         self.merge(kernel);
         let kernel = self.items.intern(kernel);
-        if let Some(&set) = self.sets_by_kernel.get(&kernel) {
-            return set;
-        }
-        let set = self.close(kernel, &[]);
-        self.sets_by_kernel.insert(kernel, set);
-        set
+        self.set_with_kernel(kernel)
+    }
+
+    /// The items of `kernel` must be [merged](Self::merge).
+    #[inline(never)]
+    fn set_with_kernel(&mut self, kernel: Span) -> SetId {
+        self.form.exprs.work.spend(1);
+        let items = &self.items[kernel];
+        self.sets_by_kernel.find(items, |set| self.items[self.set(set).kernel] == *items).unwrap_or_else(
+            |vacancy| {
+                let set = self.close(kernel, &[]);
+                self.sets_by_kernel.insert(vacancy, set)
+            },
+        )
     }
 
     /// `set`, with each stand-in replaced by the rule that `text` calls for. If no more than the bytes `ahead` will be
@@ -241,6 +278,7 @@ impl Parser {
         set
     }
 
+    #[inline(never)]
     fn frame(&mut self, frame: Frame) -> u32 {
         self.frame_ids.get_or_insert_with(frame, || {
             self.frames.push(frame);

@@ -48,6 +48,7 @@ impl Predictions {
         calls[from..].iter().take_while(move |call| call.0 == finished).map(|call| call.1)
     }
 
+    #[inline(never)]
     fn predict(&mut self, form: &mut Form, root: Rule) -> Prediction {
         let mut leaves = SmallVec::<[(Symbol, Dot); 16]>::new();
         let mut calls = SmallVec::<[(Rule, Dot); 8]>::new();

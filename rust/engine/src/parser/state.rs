@@ -77,7 +77,7 @@ impl Parser {
     /// The threads of `state`, with those that its set would begin.
     pub fn all_threads(&self, state: &State) -> impl Iterator<Item = Thread> {
         let scans = state.set.into_iter().flat_map(|set| self.set(set).scans());
-        state.threads.iter().copied().chain(scans.map(|scan| Thread::new(self.scan(scan).terminal, scan)))
+        state.threads.iter().copied().chain(scans.map(|scan| self.thread_of(scan)))
     }
 
     /// `state` as the first byte of a token finds it: the token counts against each limit.

@@ -2,6 +2,7 @@
 
 pub mod cache;
 pub mod coverage;
+mod spellings;
 pub mod trie;
 
 use std::cmp::Reverse;
@@ -17,29 +18,11 @@ use crate::bytes::Bytes;
 use crate::masks::prepare::Prepared;
 use cache::{Cache, Cached};
 use coverage::Coverage;
+use spellings::Spellings;
 use trie::{Entry, Trie};
 
 const MAX_TOKENS: usize = 1 << 24;
 const MAX_TOKEN_BYTES: usize = u16::MAX as usize - 1;
-
-/// The bytes of every token. Those that never match text have none.
-#[derive(Debug)]
-pub struct Spellings {
-    bytes: Vec<u8>,
-    offsets: Vec<usize>,
-}
-
-impl Spellings {
-    #[inline]
-    pub fn of(&self, token: u32) -> &[u8] {
-        &self.bytes[self.offsets[token as usize]..self.offsets[token as usize + 1]]
-    }
-
-    pub fn ending(&self, entry: Entry) -> &[u8] {
-        let end = self.offsets[entry.token as usize + 1];
-        &self.bytes[end - entry.len as usize..end]
-    }
-}
 
 /// Immutable, but for a cache that cannot be observed; threads share it.
 pub struct Vocabulary {
@@ -68,7 +51,7 @@ impl Vocabulary {
         special: HashMap<String, u32>,
         limits: Limits,
     ) -> Result<Self, Error> {
-        let mut spellings = Spellings { bytes: Vec::new(), offsets: vec![0] };
+        let mut spellings = Spellings::default();
         let mut entries = Vec::new();
         for (token, bytes) in (0..).zip(tokens) {
             if bytes.len() > MAX_TOKEN_BYTES || token as usize >= MAX_TOKENS {
@@ -76,8 +59,7 @@ impl Vocabulary {
                     "token {token} is past the limits of {MAX_TOKENS} tokens of {MAX_TOKEN_BYTES} bytes each"
                 )));
             }
-            spellings.bytes.extend_from_slice(bytes);
-            spellings.offsets.push(spellings.bytes.len());
+            spellings.push(bytes);
             entries.push(Entry { token, len: bytes.len() as u32 });
         }
         let len = entries.len();
@@ -105,7 +87,7 @@ impl Vocabulary {
         let mut followers = Box::new([Bytes::NONE; 256]);
         for parent in trie.descendants(trie.node(Trie::ROOT)) {
             let after = &mut followers[usize::from(trie.labels_of(parent..parent + 1)[0])];
-            *after = *after | Bytes::of(trie.labels(trie.node(parent)));
+            *after = *after | trie.first_bytes(trie.node(parent));
         }
         let cache = Cache::new(limits.vocabulary_cache);
         let coverage = Coverage::find(&spellings, &trie);
@@ -126,7 +108,7 @@ impl Vocabulary {
     }
 
     pub fn size(&self) -> usize {
-        self.spellings.offsets.len() - 1
+        self.spellings.count()
     }
 
     /// The length of a mask.

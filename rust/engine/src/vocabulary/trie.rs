@@ -3,6 +3,9 @@
 use std::ops::Range;
 
 use super::Spellings;
+use crate::bytes::Bytes;
+
+const FEW_CHILDREN: usize = 8;
 
 /// A token, of which only the last `len` bytes count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -20,6 +23,8 @@ pub struct Node {
     start: u32,
     own_end: u32,
     end: u32,
+    /// That of the entry at `start`. Mostly a node has at most one of its own, and this spares a read from memory.
+    first_token: u32,
 }
 
 impl Node {
@@ -72,6 +77,7 @@ impl Trie {
             let first_child = nodes.len();
             let mut start = start + own as u32;
             nodes[index].own_end = start;
+            nodes[index].first_token = subtree.first().map_or(0, |key| key.1.token);
             for child in subtree[own..].chunk_by(|a, b| a.0[usize::from(depth)] == b.0[usize::from(depth)]) {
                 let end = start + child.len() as u32;
                 nodes.push(Node { depth: depth + 1, start, end, ..Node::default() });
@@ -98,6 +104,11 @@ impl Trie {
         self.labels_of(node.children())
     }
 
+    /// The same as a set.
+    pub fn first_bytes(&self, node: Node) -> Bytes {
+        Bytes::of(self.labels(node))
+    }
+
     #[inline]
     pub fn labels_of(&self, nodes: Range<u32>) -> &[u8] {
         &self.labels[nodes.start as usize..nodes.end as usize]
@@ -122,9 +133,13 @@ impl Trie {
     #[inline]
     pub fn child(&self, node: Node, byte: u8) -> Option<u32> {
         let labels = self.labels(node);
-        // At the root, where most searches are, the bytes mostly have no gaps.
-        let is_in_place = labels.get(usize::from(byte)) == Some(&byte);
-        let index = if is_in_place { usize::from(byte) } else { labels.binary_search(&byte).ok()? };
+        let index = match labels.len() {
+            // The CPU guesses these branches, and so asks for the child before the labels have come.
+            ..=FEW_CHILDREN => labels.iter().position(|&label| label == byte)?,
+            // At the root, where most searches are, the bytes mostly have no gaps.
+            _ if labels.get(usize::from(byte)) == Some(&byte) => usize::from(byte),
+            _ => labels.binary_search(&byte).ok()?,
+        };
         Some(node.first_child + index as u32)
     }
 
@@ -146,7 +161,10 @@ impl Trie {
     /// The tokens that end at `node`.
     #[inline]
     pub fn own(&self, node: Node) -> impl Iterator<Item = u32> {
-        self.entries[node.start as usize..node.own_end as usize].iter().map(|entry| entry.token)
+        let token = move |index| {
+            if index == node.start { node.first_token } else { self.entries[index as usize].token }
+        };
+        (node.start..node.own_end).map(token)
     }
 
     /// The entries that end at `node` or below it.

@@ -57,6 +57,13 @@ impl Exprs {
         }
     }
 
+    /// A JSON string without its maximum length, if that is all that it asks and no token can reach it.
+    pub fn without_distant_count(&mut self, expr: Expr, max_token_len: u32) -> Option<Expr> {
+        let Node::Quoted(value, escapes) = self.node(expr) else { return None };
+        let Node::Repeat { body: Expr::ANY_CHAR, min: 0, max } = self.node(value) else { return None };
+        (max_token_len < max && max < UNBOUNDED).then(|| self.quoted(Expr::ANY_TEXT, escapes))
+    }
+
     /// `expr` without its maximum, if it is a count of one class of characters that has one.
     pub fn without_maximum(&mut self, expr: Expr) -> Option<Expr> {
         let Node::Repeat { body, min, max } = self.node(self.unquoted(expr)) else {

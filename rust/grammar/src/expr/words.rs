@@ -22,6 +22,16 @@ impl Exprs {
     /// The derivative of a [`Node::Words`] by some ASCII characters.
     #[inline]
     pub(super) fn follow_words(&mut self, list: Span, depth: u32, taken: u32, text: &[u8]) -> Expr {
+        let count = text.len() as u32;
+        if let [word] = self.words[list] {
+            let rest = &self.text[word.text][depth as usize..];
+            let goes_on = rest.len() >= text.len() && rest.iter().zip(text).all(|(own, byte)| own == byte);
+            return if goes_on {
+                self.words_after(list, depth + count, taken + count)
+            } else {
+                Expr::NOTHING
+            };
+        }
         let mut left = list.indices();
         for (position, &byte) in (depth as usize..).zip(text) {
             let next_byte = |word: &Word| self.text[word.text].get(position).copied();
@@ -30,7 +40,6 @@ impl Exprs {
             let count = words[start..].partition_point(|word| next_byte(word) == Some(byte));
             left = left.start + start..left.start + start + count;
         }
-        let count = text.len() as u32;
         self.words_after(Span::new(left.start, left.end), depth + count, taken + count)
     }
 }
@@ -38,6 +47,12 @@ impl Exprs {
 impl<'a> Words<'a> {
     pub fn iter(self) -> impl ExactSizeIterator<Item = &'a [u8]> {
         self.list.iter().map(move |word| self.rest_of(word))
+    }
+
+    /// The word, if there is just one.
+    #[inline]
+    pub fn only(self) -> Option<&'a [u8]> {
+        if let [word] = self.list { Some(self.rest_of(word)) } else { None }
     }
 
     #[inline]

@@ -89,7 +89,7 @@ impl Context<'_> {
         entries.sort_unstable();
         let trie = self.vocabulary.cached_trie(key(("exits", &entries)), 0, || entries);
         let place = Place { trie: self.splits.store.trie_number(base, &trie), node: Trie::ROOT };
-        Some((place, Bytes::of(trie.labels(trie.node(Trie::ROOT)))))
+        Some((place, trie.first_bytes(trie.node(Trie::ROOT))))
     }
 
     /// Whether a token that goes on below `place` is `wanted`.

@@ -166,7 +166,7 @@ impl Divisions {
         let stops = stops.into_iter().map(|(end, mut rests)| {
             rests.sort_unstable();
             let rests = context.vocabulary.cached_trie(key(("exits", &rests)), 0, || rests);
-            let first = Bytes::of(rests.labels(rests.node(Trie::ROOT)));
+            let first = rests.first_bytes(rests.node(Trie::ROOT));
             let trie = context.store.trie_number(&context.vocabulary.prepared.store, &rests);
             (end, (Place { trie, node: Trie::ROOT }, first))
         });
