@@ -13,6 +13,7 @@ from .._extras import importing
 from .files import read_text
 
 _TYPE_NAMES = ("null", "boolean", "integer", "number", "string", "array", "object")
+_NOT_TYPES = (str, bytes, bytearray, bool, Mapping, list)
 # Keywords that mark a schema when they hold this kind of value, and that data seldom has.
 _TELLING_KEYWORDS = {
     **dict.fromkeys(["$schema", "$ref"], str),
@@ -23,7 +24,7 @@ _TELLING_KEYWORDS = {
 
 def is_python_type(schema: object) -> bool:
     """Whether `schema` is a class or an annotation, as opposed to a schema or its text."""
-    return not isinstance(schema, str | bytes | bytearray | bool | Mapping | list)
+    return not isinstance(schema, _NOT_TYPES)
 
 
 def schema_text(schema: Any, *, bounded: bool = False, quoted_numbers: bool = False) -> str:

@@ -120,7 +120,7 @@ impl Vocabulary {
             let longer = trie.subtree(top).iter().filter(move |entry| entry.len > top.depth.into());
             longer.map(move |&entry| Entry { len: entry.len - u32::from(top.depth), ..entry })
         });
-        let (exit, first) = Subtrie::of_exits(self, entries.collect()).with_first_bytes();
+        let (exit, first) = Subtrie::of_exits(self, entries).with_first_bytes();
         Exits::from_slice(&[(
             Place { trie: splits.store.trie_number(base, &exit.trie), node: exit.node },
             first,

@@ -28,10 +28,13 @@ pub struct Subtrie {
 
 impl Subtrie {
     /// Many terminals leave the same exits, which then share all that is cached about them.
-    pub fn of_exits(vocabulary: &Vocabulary, mut exits: Vec<Entry>) -> Self {
+    pub fn of_exits(vocabulary: &Vocabulary, exits: impl IntoIterator<Item = Entry>) -> Self {
+        // Plain numbers are sorted and hashed several times as quickly.
+        let mut exits: Vec<u64> = exits.into_iter().map(u64::from).collect();
         exits.sort_unstable();
         exits.dedup();
-        Self { trie: vocabulary.cached_trie(key(("exits", &exits)), 0, || exits), node: Trie::ROOT }
+        let trie = vocabulary.cached_trie(key(("exits", &exits)), 0, || exits.into_iter().map(Entry::from));
+        Self { trie, node: Trie::ROOT }
     }
 
     pub fn with_first_bytes(self) -> (Self, Bytes) {

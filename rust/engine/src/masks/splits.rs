@@ -52,8 +52,9 @@ pub struct Splits {
     listed: Pool<u32>,
     terminals: Column<Terminal>,
     loops: Vec<Bytes>,
-    /// The last answer for a single word, which is not kept.
-    word_answer: (Option<Piece>, Option<(Place, Bytes)>),
+    /// The answer for a single word is not kept. Its exit is mostly the last one again, that past a quote.
+    word_piece: Option<Piece>,
+    word_exit: Option<(Place, Bytes)>,
     /// By a terminal: the first followers that were seen to overlap its trailing loops.
     overlaps: FxHashMap<Expr, Bytes>,
     lexed: Lexed,
@@ -66,8 +67,8 @@ impl Splits {
         let mut store = Store::for_a_grammar();
         store.trie_number(&vocabulary.prepared.store, &vocabulary.trie);
         let (listed, loops) = (Pool::with_capacity(256, 0), vec![Bytes::NONE, Bytes::ALL]);
-        let (terminals, word_answer, overlaps, lexed, bounds) = Default::default();
-        Self { store, listed, terminals, loops, word_answer, overlaps, lexed, bounds }
+        let (terminals, word_piece, word_exit, overlaps, lexed, bounds) = Default::default();
+        Self { store, listed, terminals, loops, word_piece, word_exit, overlaps, lexed, bounds }
     }
 
     #[inline]
@@ -146,8 +147,12 @@ impl Splits {
             let trie = self.store.trie(&vocabulary.prepared.store, place.trie);
             let (inside, exit) = follow(trie, place, word, &mut self.listed);
             parser.exprs().work.spend(1 + inside.len());
-            self.word_answer = ((!inside.is_empty()).then_some(Piece::Listed(inside)), exit);
-            return (self.word_answer.0.as_slice(), self.word_answer.1.as_slice());
+            self.word_piece = (!inside.is_empty()).then_some(Piece::Listed(inside));
+            let Some(exit) = exit else { return (self.word_piece.as_slice(), &[]) };
+            if self.word_exit.is_none_or(|last| last.0 != exit) {
+                self.word_exit = Some((exit, trie.first_bytes(trie.node(exit.node))));
+            }
+            return (self.word_piece.as_slice(), self.word_exit.as_slice());
         }
         let terminal = self.terminal(vocabulary, parser.exprs(), thread.rest);
         // A terminal that ends in a loop can end at nearly any byte, and most such exits lead nowhere.

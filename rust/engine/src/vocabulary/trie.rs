@@ -14,6 +14,18 @@ pub struct Entry {
     pub len: u32,
 }
 
+impl From<Entry> for u64 {
+    fn from(entry: Entry) -> Self {
+        Self::from(entry.token) << 32 | Self::from(entry.len)
+    }
+}
+
+impl From<u64> for Entry {
+    fn from(number: u64) -> Self {
+        Self { token: (number >> 32) as u32, len: number as u32 }
+    }
+}
+
 /// A node's children lie side by side, and so do the entries of its subtree, with its own first.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Node {

@@ -77,6 +77,7 @@ fn parse(pattern: &str) -> SearchPattern {
     let work = &mut Work::unlimited();
     SearchPattern::parse(&format!("^(?:{pattern})$"), Limits::default(), work)
         .expect("a format's pattern is valid")
+        .without_repeats()
 }
 
 const HEX: &str = "[0-9A-Fa-f]";

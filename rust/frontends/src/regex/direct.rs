@@ -3,8 +3,7 @@
 //! Anchors and look-ahead are conditions on the rest of the text, so the translation runs from right to left
 //! and carries that rest along. Keeping one rest for each kind of character before it covers `\b` too.
 
-use maskwright_grammar::{CharSet, Expr, Exprs, with_stack};
-use rustc_hash::FxHashMap;
+use maskwright_grammar::{CharSet, Column, Expr, Exprs, with_stack};
 use smallvec::SmallVec;
 
 use super::tree::{Node, NodeId, Tree};
@@ -14,11 +13,11 @@ const MAX_ROUNDS: u32 = 16;
 
 /// Translates nodes that do not look around. A node that is used many times is translated once.
 #[derive(Default)]
-pub struct Plain(FxHashMap<NodeId, Expr>);
+pub struct Plain(Column<Expr>);
 
 impl Plain {
     pub fn expr(&mut self, tree: &Tree, id: NodeId, exprs: &mut Exprs) -> Expr {
-        if let Some(&known) = self.0.get(&id) {
+        if let Some(known) = self.0.get(id.index()) {
             return known;
         }
         if exprs.work.is_exhausted() {
@@ -35,7 +34,7 @@ impl Plain {
                 exprs.concat(head, tail)
             }),
             Node::Choice(ref options) => {
-                let mut words = Vec::new();
+                let mut words = SmallVec::<[&str; 8]>::new();
                 let mut others = SmallVec::<[Expr; 8]>::new();
                 for &option in options {
                     match &tree[option] {
@@ -52,8 +51,7 @@ impl Plain {
             }
             _ => unreachable!("callers check that the node does not look around"),
         });
-        self.0.insert(id, expr);
-        expr
+        self.0.set(id.index(), expr)
     }
 }
 

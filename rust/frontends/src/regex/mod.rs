@@ -98,6 +98,12 @@ impl SearchPattern {
         }
     }
 
+    /// The same pattern, which is quicker to lower if parts of it are written many times.
+    pub fn without_repeats(self) -> Self {
+        let (tree, root) = self.tree.without_repeats(self.root);
+        Self { tree, root }
+    }
+
     /// The texts in which the pattern is found, as JSON Schema's `pattern` asks.
     pub fn lower(&self, exprs: &mut Exprs) -> Expr {
         language(&self.tree, self.root, Expr::ANY_TEXT, exprs)

@@ -3,11 +3,19 @@
 use std::ops::Index;
 
 use maskwright_grammar::{CharSet, UNBOUNDED};
+use rustc_hash::FxHashMap;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct NodeId(u32);
 
-#[derive(Debug)]
+impl NodeId {
+    /// A small dense number, for tables beside the tree.
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Node {
     Literal(String),
     Class(CharSet),
@@ -62,12 +70,30 @@ impl Tree {
         NodeId(self.0.len() as u32 - 1)
     }
 
+    /// The tree in which equal nodes are one, and the id of `root` there.
+    pub fn without_repeats(self, root: NodeId) -> (Self, NodeId) {
+        let (mut tree, mut known, mut ids) = (Self::default(), FxHashMap::default(), Vec::new());
+        for (mut node, _) in self.0 {
+            let parts = match &mut node {
+                Node::Sequence(parts) | Node::Choice(parts) => &mut parts[..],
+                Node::Repeat { body, .. }
+                | Node::Ahead { body, .. }
+                | Node::Behind { body, .. }
+                | Node::Atomic(body) => std::slice::from_mut(body),
+                Node::Literal(_) | Node::Class(_) | Node::Start | Node::End => &mut [],
+            };
+            parts.iter_mut().for_each(|part| *part = ids[part.index()]);
+            ids.push(*known.entry(node).or_insert_with_key(|node| tree.add(node.clone())));
+        }
+        (tree, ids[root.index()])
+    }
+
     pub fn nodes(&self) -> impl Iterator<Item = &Node> {
         self.0.iter().map(|entry| &entry.0)
     }
 
     pub fn facts(&self, id: NodeId) -> Facts {
-        self.0[id.0 as usize].1
+        self.0[id.index()].1
     }
 
     fn measure(&self, node: &Node) -> Facts {
@@ -109,6 +135,6 @@ impl Index<NodeId> for Tree {
     type Output = Node;
 
     fn index(&self, id: NodeId) -> &Node {
-        &self.0[id.0 as usize].0
+        &self.0[id.index()].0
     }
 }

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use smallvec::SmallVec;
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
-use super::{Expr, Exprs, Node, UNBOUNDED};
+use super::{Edge, Expr, Exprs, Node, UNBOUNDED, Words};
 use crate::{CharSet, with_stack};
 
 /// Random, so that nobody can prepare two grammars whose fingerprints collide.
@@ -183,8 +183,13 @@ impl Exprs {
 
     /// Roughly, the characters of the loops that `expr` can end in. Where what follows `expr` can begin with
     /// one of them, a token may leave `expr` at nearly any byte. Beside any loop, all characters beyond ASCII count
-    /// too, since a fifth of a vocabulary's tokens hold one.
+    /// too, since a fifth of a vocabulary's tokens hold one. So do the digits after a digit, of which a thousand tokens
+    /// are made.
     pub fn trailing_loop_characters(&mut self, expr: Expr) -> CharSet {
+        const DIGITS: (u32, u32) = ('0' as u32, '9' as u32);
+        let is_of_digits = |edge: &Edge| DIGITS.0 <= edge.lo && edge.hi <= DIGITS.1;
+        let has_numeral =
+            |words: Words| words.iter().next().and_then(<[u8]>::last).is_some_and(u8::is_ascii_digit);
         let mut ranges = SmallVec::<[(u32, u32); 16]>::new();
         let mut seen = SmallVec::<[Expr; 16]>::new();
         let mut unvisited = SmallVec::<[Expr; 16]>::from_slice(&[expr]);
@@ -204,6 +209,8 @@ impl Exprs {
                     ranges.extend(self.first(body).within(0, 0x7F).chain([(0x80, char::MAX.into())]));
                     unvisited.push(body);
                 }
+                Node::Class(edges) if self.edges[edges].iter().any(is_of_digits) => ranges.push(DIGITS),
+                Node::Words { .. } if self.as_words(part).is_some_and(has_numeral) => ranges.push(DIGITS),
                 Node::Utf8 { map, .. } => unvisited.extend(self.edges[map].iter().map(|edge| edge.to)),
                 Node::Except { base, .. } => unvisited.push(base),
                 Node::And(_) | Node::Not(_) | Node::Length { .. } | Node::Automaton { .. } => {

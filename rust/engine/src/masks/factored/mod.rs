@@ -34,13 +34,13 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::Origin;
+use super::split::Subtrie;
 use super::splits::Splits;
 use super::store::{Piece, Place};
 use super::tokens::is_allowed;
 use crate::Vocabulary;
 use crate::bytes::Bytes;
 use crate::parser::{FrameId, Items, Parser, Thread};
-use crate::vocabulary::cache::key;
 use crate::vocabulary::trie::Trie;
 use bounds::{Bounds, Pricing};
 pub use bounds::{Needs, Price};
@@ -80,14 +80,13 @@ impl Context<'_> {
         let trie = self.splits.store.trie(base, place.trie);
         let top = Some(trie.node(place.node)).filter(|top| top.depth == 0 && place != Place::ROOT)?;
         self.parser.exprs().work.spend(top.size() / 16);
-        let mut entries: Vec<_> =
+        let entries: Vec<_> =
             trie.subtree(top).iter().copied().filter(|entry| !is_allowed(hopeless, entry.token)).collect();
         if 2 * entries.len() > top.size() {
             return None;
         }
         self.parser.exprs().work.spend(4 * entries.len());
-        entries.sort_unstable();
-        let trie = self.vocabulary.cached_trie(key(("exits", &entries)), 0, || entries);
+        let Subtrie { trie, .. } = Subtrie::of_exits(self.vocabulary, entries);
         let place = Place { trie: self.splits.store.trie_number(base, &trie), node: Trie::ROOT };
         Some((place, trie.first_bytes(trie.node(Trie::ROOT))))
     }
