@@ -29,7 +29,9 @@ pub fn with_mask_row<R>(
         let row = mask.layout.check_mask_row(row, words)?;
         let (row, surplus) = mask.row_mut(row)?.split_at_mut(words);
         let result = fill(row);
-        surplus.fill(0);
+        if !surplus.is_empty() {
+            surplus.fill(0);
+        }
         Ok(result)
     })
 }

@@ -61,7 +61,7 @@ pub fn accept(jobs: &mut [Job<u32>], max_threads: usize) {
 
 fn fill_draft(matcher: &mut Matcher, draft: &mut Draft) -> Result<usize, Error> {
     let (size, words) = (matcher.vocabulary().size(), matcher.vocabulary().mask_words());
-    draft.masks.iter_mut().for_each(|mask| mask[words..].fill(0));
+    draft.masks.iter_mut().filter(|mask| mask.len() > words).for_each(|mask| mask[words..].fill(0));
     matcher.fill_mask(&mut draft.masks[0][..words])?;
     if draft.tokens.is_empty() {
         return Ok(0);

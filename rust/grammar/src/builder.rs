@@ -25,7 +25,7 @@ pub struct Builder {
 
 impl Builder {
     /// Its expressions begin as a copy of `template`'s.
-    pub fn new(limits: Limits, template: Option<&Exprs>) -> Self {
+    pub fn new(limits: Limits, template: Option<&'static Exprs>) -> Self {
         let work = Work::for_compiling(limits.compile_work);
         Self {
             exprs: match template {

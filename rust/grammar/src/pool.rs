@@ -50,8 +50,14 @@ impl<T: Copy> Pool<T> {
         Self { items: Vec::with_capacity(items), interned: IdTable::with_capacity(lists) }
     }
 
+    #[inline]
     pub fn push(&mut self, list: &[T]) -> Span {
-        self.push_all(list.iter().copied())
+        let start = self.items.len();
+        // Lists are often empty, and `memcpy` can take a hundred cycles over a pointer to nothing.
+        if !list.is_empty() {
+            self.items.extend_from_slice(list);
+        }
+        Span::new(start, self.items.len())
     }
 
     /// Adds `item` to `list`, which must be the last.

@@ -115,7 +115,7 @@ impl Planner {
             let key = (visit.place, visit.set, visit.is_doubted);
             if let Some(plan) = self.later_plans.get(&key) {
                 self.builder.sure.extend_from_slice(&self.pieces[plan.sure]);
-                self.builder.doubted.extend_from_slice(&self.pieces[plan.doubted]);
+                self.pieces[plan.doubted].iter().for_each(|&piece| self.builder.doubted.push(piece));
                 self.builder.reaches.extend_from_slice(&self.reaches[plan.reaches]);
                 continue;
             }

@@ -34,19 +34,40 @@ pub fn common_terminals(exprs: &mut Exprs) -> Vec<Expr> {
     terminals
 }
 
+/// Terminals in the [`template`], which have the same ids in each copy of it.
+pub struct Usual {
+    /// With flexible whitespace.
+    pub punctuation: Punctuation,
+    pub integer: Expr,
+    pub number: Expr,
+    pub boolean: Expr,
+    pub null_or_boolean: Expr,
+}
+
+static TEMPLATE: LazyLock<(Exprs, Usual)> = LazyLock::new(|| {
+    let mut exprs = Exprs::new(Work::unlimited());
+    for terminal in basic_terminals(&mut exprs) {
+        exprs.usual_states(terminal, TEMPLATE_STATES).into_iter().for_each(|state| exprs.precompute(state));
+    }
+    let [integer, number] = numbers(&mut exprs, false);
+    let usual = Usual {
+        punctuation: Punctuation::new(Whitespace::Flexible, &mut exprs),
+        integer,
+        number,
+        boolean: exprs.words(["true", "false"]),
+        null_or_boolean: exprs.words(["null", "true", "false"]),
+    };
+    (exprs, usual)
+});
+
 /// The expressions that a schema's own begin as.
 pub fn template() -> &'static Exprs {
-    static TEMPLATE: LazyLock<Exprs> = LazyLock::new(|| {
-        let mut exprs = Exprs::new(Work::unlimited());
-        for terminal in basic_terminals(&mut exprs) {
-            exprs
-                .usual_states(terminal, TEMPLATE_STATES)
-                .into_iter()
-                .for_each(|state| exprs.precompute(state));
-        }
-        exprs
-    });
-    &TEMPLATE
+    &TEMPLATE.0
+}
+
+/// `None` unless `exprs` began as the [`template`].
+pub fn usual(exprs: &Exprs) -> Option<&'static Usual> {
+    std::ptr::eq(exprs.template()?, template()).then(|| &TEMPLATE.1)
 }
 
 /// Any integer, and any number.

@@ -40,6 +40,18 @@ impl Exprs {
         self.words_after(list, 0, 0)
     }
 
+    /// A literal of two parts, under an id that no equal one has. That spares three look-ups where the caller keeps it.
+    pub fn unshared_literal(&mut self, start: &str, end: &str) -> Expr {
+        if !self.work.spend(1 + start.len() / 32) {
+            return Expr::NOTHING;
+        }
+        debug_assert!(!end.is_empty());
+        let text = self.text.push_all(start.bytes().chain(end.bytes()));
+        let list =
+            self.words.push(&[Word { text, chars: (start.chars().count() + end.chars().count()) as u32 }]);
+        self.add(Node::Words { list, depth: 0, taken: 0 })
+    }
+
     /// Any one of `words`. This costs a sort, however many they are.
     pub fn words<S: AsRef<str>>(&mut self, words: impl IntoIterator<Item = S>) -> Expr {
         if self.work.is_exhausted() {

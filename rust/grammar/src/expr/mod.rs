@@ -178,6 +178,8 @@ struct Entry {
 pub struct Exprs {
     /// The meter for everything done with this grammar, here or elsewhere.
     pub work: Work,
+    /// The arena that this one began as a copy of.
+    template: Option<&'static Self>,
     entries: Vec<Entry>,
     interned: IdTable<Expr>,
     members: Pool<Expr>,
@@ -201,6 +203,7 @@ impl Exprs {
     pub fn new(work: Work) -> Self {
         let mut exprs = Self {
             work,
+            template: None,
             entries: Vec::with_capacity(384),
             interned: IdTable::with_capacity(448),
             members: Pool::with_capacity(128, 56),
@@ -292,6 +295,12 @@ impl Exprs {
             Ok(expr) => return expr,
             Err(vacancy) => vacancy,
         };
+        let expr = self.add(node);
+        self.interned.insert(vacancy, expr)
+    }
+
+    #[inline]
+    fn add(&mut self, node: Node) -> Expr {
         self.work.spend(if let Node::Words { list, .. } = node { 4 + list.len() / 16 } else { 4 });
         let lengths = self.measure(node);
         let liveness = match node {
@@ -299,9 +308,8 @@ impl Exprs {
             Node::And(_) | Node::Not(_) | Node::Length { .. } if lengths.min > 0 => Liveness::Unknown,
             _ => Liveness::Live,
         };
-        let expr = Expr(self.entries.len() as u32);
         self.entries.push(Entry { node, lengths, liveness, edges: None });
-        self.interned.insert(vacancy, expr)
+        Expr(self.entries.len() as u32 - 1)
     }
 
     fn measure(&self, node: Node) -> Lengths {

@@ -27,13 +27,19 @@ impl Exprs {
         self.completion_bound(state);
     }
 
+    /// The arena that this one is a [copy](Exprs::copy) of.
+    pub fn template(&self) -> Option<&'static Self> {
+        self.template
+    }
+
     /// A new arena that has this one's expressions under the same ids, with their edges, fingerprints and bounds.
     ///
     /// # Panics
     /// If this one holds an automaton, which cannot be copied.
-    pub fn copy(&self, work: Work) -> Self {
+    pub fn copy(&'static self, work: Work) -> Self {
         assert!(self.automata.is_empty());
         let mut copy = Self::new(work);
+        copy.template = Some(self);
         copy.entries.clone_from(&self.entries);
         copy.interned.copy_from(&self.interned);
         copy.members.copy_from(&self.members);

@@ -11,6 +11,7 @@ use super::contents::Contents;
 use super::fronts::{Front, Fronts};
 use super::walk::{End, Lists, Part, Shortcuts, Walk};
 use crate::bytes::Bytes;
+use crate::masks::split::Subtrie;
 use crate::masks::store::{Piece, Place};
 use crate::masks::tokens::{Tokens, allow};
 use crate::vocabulary::cache::key;
@@ -163,10 +164,9 @@ impl Divisions {
             self.sequels.push(Sequel { end, front: self.fronts.of(front.trie, &mut branches), latest: None });
         }
         let sequels = Span::new(start, self.sequels.len());
-        let stops = stops.into_iter().map(|(end, mut rests)| {
-            rests.sort_unstable();
-            let rests = context.vocabulary.cached_trie(key(("exits", &rests)), 0, || rests);
-            let first = rests.first_bytes(rests.node(Trie::ROOT));
+        let stops = stops.into_iter().map(|(end, rests)| {
+            let (Subtrie { trie: rests, .. }, first) =
+                Subtrie::of_exits(context.vocabulary, rests).with_first_bytes();
             let trie = context.store.trie_number(&context.vocabulary.prepared.store, &rests);
             (end, (Place { trie, node: Trie::ROOT }, first))
         });

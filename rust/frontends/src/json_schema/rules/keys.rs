@@ -1,6 +1,6 @@
 //! How keys are written, in JSON, in Python and in a spelling.
 
-use maskwright_grammar::Expr;
+use maskwright_grammar::{Expr, Exprs};
 
 use super::json_text::{self, push_string_rest};
 use super::{DOUBT, Part, Parts, Writer, python, terminal};
@@ -36,9 +36,14 @@ impl Writer<'_> {
             terminals.resize(name.index() + 1, Expr::NOTHING);
         }
         if terminals[name.index()] == Expr::NOTHING {
-            let mut spelled = String::with_capacity(32);
-            push_string_rest(&self.solver.formulas.texts[name], &mut spelled);
-            terminals[name.index()] = self.solver.json_word(spelled);
+            let text = &self.solver.formulas.texts[name];
+            terminals[name.index()] = if Exprs::skippable(text.as_bytes()).len() == text.len() {
+                self.solver.exprs.unshared_literal(text, "\"")
+            } else {
+                let mut spelled = String::new();
+                push_string_rest(text, &mut spelled);
+                self.solver.json_words([spelled])
+            };
         }
         terminals[name.index()]
     }

@@ -21,7 +21,7 @@ mod style;
 mod substitutes;
 
 use maskwright_grammar::{
-    Builder, CharSet, Expansion, Expr, Exprs, GrammarError, Leeway, Numbered, RuleSource, Symbol,
+    Builder, CharSet, Expansion, Expr, Exprs, GrammarError, Leeway, Numbered, RuleSource, Span, Symbol,
 };
 use smallvec::SmallVec;
 
@@ -32,6 +32,7 @@ pub use self::punctuation::Punctuation;
 pub use self::spelling::{Spelling, Values};
 use self::style::Spelt;
 pub use self::style::Style;
+use super::common::usual;
 use super::formula::{Formula, Formulas, Kind};
 use super::solve::{History, Key, Solver, SolverCache};
 use crate::Error;
@@ -371,19 +372,7 @@ impl<'a> Writer<'a> {
         let [null, boolean, number, string, array, object] = self.solver.kinds(value);
         let numbers = self.solver.language(Kind::Number, number);
         let strings = self.solver.language(Kind::String, string);
-        let is_python = self.style.is_python();
-        let keywords =
-            self.solver.keywords(Kind::Null, null).chain(self.solver.keywords(Kind::Boolean, boolean));
-        let keywords =
-            keywords.flat_map(|word| is_python.then(|| python::keyword(word)).into_iter().chain([word]));
-        let mut words: Vec<String> = keywords.map(String::from).collect();
-        let Formulas { texts, text_lists, .. } = &*self.solver.formulas;
-        for &word in &text_lists[strings.words] {
-            words.push(json_text::string(&texts[word]));
-            words.extend(is_python.then(|| python::in_single_quotes(&texts[word])));
-        }
-        words.extend(text_lists[numbers.words].iter().map(|&word| texts[word].into()));
-        let words = self.solver.json_words(words);
+        let words = self.scalar_words([null, boolean], strings.words, numbers.words);
         for scalars in [words, numbers.others].into_iter().filter(|&scalars| scalars != Expr::NOTHING) {
             self.add(&[terminal(scalars)], false);
         }
@@ -394,6 +383,31 @@ impl<'a> Writer<'a> {
         let has_shortest_value = [null, boolean, number].contains(&Formula::TRUE);
         self.open_array(array, has_shortest_value);
         self.open_object(object, has_shortest_value);
+    }
+
+    /// The keywords that satisfy their kind's formula, and the listed strings and numbers.
+    fn scalar_words(&mut self, [null, boolean]: [Formula; 2], strings: Span, numbers: Span) -> Expr {
+        let is_python = self.style.is_python();
+        if strings.is_empty() && numbers.is_empty() {
+            match (null, boolean, usual(self.solver.exprs).filter(|_| !is_python)) {
+                (Formula::FALSE, Formula::FALSE, _) => return Expr::NOTHING,
+                (Formula::FALSE, Formula::TRUE, Some(usual)) => return usual.boolean,
+                (Formula::TRUE, Formula::TRUE, Some(usual)) => return usual.null_or_boolean,
+                _ => {}
+            }
+        }
+        let keywords =
+            self.solver.keywords(Kind::Null, null).chain(self.solver.keywords(Kind::Boolean, boolean));
+        let keywords =
+            keywords.flat_map(|word| is_python.then(|| python::keyword(word)).into_iter().chain([word]));
+        let mut words: Vec<String> = keywords.map(String::from).collect();
+        let Formulas { texts, text_lists, .. } = &*self.solver.formulas;
+        for &word in &text_lists[strings] {
+            words.push(json_text::string(&texts[word]));
+            words.extend(is_python.then(|| python::in_single_quotes(&texts[word])));
+        }
+        words.extend(text_lists[numbers].iter().map(|&word| texts[word].into()));
+        self.solver.json_words(words)
     }
 
     /// A string whose value matches `value`, from after the punctuation's quote.

@@ -3,6 +3,7 @@
 use maskwright_grammar::{Expr, Exprs, Symbol};
 
 use crate::json_schema::Whitespace;
+use crate::json_schema::common::usual;
 
 /// Where whitespace may stand.
 #[derive(Clone, Copy)]
@@ -68,7 +69,10 @@ impl Punctuation {
     };
 
     pub fn new(whitespace: Whitespace, exprs: &mut Exprs) -> Self {
-        Self::of_literals(Gaps::new(whitespace, None, exprs), false, exprs)
+        match (whitespace, usual(exprs)) {
+            (Whitespace::Flexible, Some(usual)) => usual.punctuation,
+            _ => Self::of_literals(Gaps::new(whitespace, None, exprs), false, exprs),
+        }
     }
 
     /// Python has two quotes, so there a string or a key brings its own.

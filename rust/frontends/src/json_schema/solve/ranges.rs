@@ -17,6 +17,7 @@ use smallvec::SmallVec;
 use super::comparison::compared;
 use super::multiples::Multiples;
 use super::numbers::{self, Digits, MAX_EXPONENT};
+use crate::json_schema::common::usual;
 use crate::json_schema::decimal::Decimal;
 
 /// Python refuses to read an `int` of more digits.
@@ -128,6 +129,11 @@ impl Range {
     }
 
     pub fn spellings(mut self, exprs: &mut Exprs, style: NumberStyle) -> Expr {
+        match (style.form, usual(exprs).filter(|_| !style.is_bounded && self == Self::default())) {
+            (Form::Integer, Some(usual)) => return usual.integer,
+            (Form::WithExponent, Some(usual)) => return usual.number,
+            _ => {}
+        }
         if style.is_bounded && style.form != Form::Integer {
             self.low = self.low.map(|low| low.as_float(f64::next_up));
             self.high = self.high.map(|high| high.as_float(f64::next_down));

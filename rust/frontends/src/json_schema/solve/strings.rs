@@ -22,15 +22,6 @@ impl Solver<'_> {
             std::iter::once(word).chain(escaped)
         }))
     }
-
-    /// The same for one word.
-    pub fn json_word(&mut self, word: String) -> Expr {
-        if word.bytes().all(|byte| byte <= b'~') {
-            self.exprs.literal(&word)
-        } else {
-            self.json_words([word])
-        }
-    }
 }
 
 impl SolverCache {
