@@ -62,7 +62,7 @@ pub fn accept(jobs: &mut [Job<u32>], max_threads: usize) {
 fn fill_draft(matcher: &mut Matcher, draft: &mut Draft) -> Result<usize, Error> {
     let (size, words) = (matcher.vocabulary().size(), matcher.vocabulary().mask_words());
     draft.masks.iter_mut().filter(|mask| mask.len() > words).for_each(|mask| mask[words..].fill(0));
-    matcher.fill_mask(&mut draft.masks[0][..words])?;
+    matcher.fill(&mut draft.masks[0][..words], true)?;
     if draft.tokens.is_empty() {
         return Ok(0);
     }
@@ -89,12 +89,14 @@ fn step_all<T: Send>(
     step: impl Fn(&mut Matcher, &mut T) -> Result<usize, Error> + Sync,
 ) {
     let work_on = |job: &mut Job<T>| job.outcome = step(job.matcher, &mut job.input);
-    if max_threads == 1 {
-        return jobs.iter_mut().for_each(work_on);
-    }
     let began = Instant::now();
+    jobs.first().inspect(|first| first.matcher.prefetch());
     for done in 1..=jobs.len() {
+        jobs.get(done).inspect(|next| next.matcher.prefetch());
         work_on(&mut jobs[done - 1]);
+        if max_threads == 1 {
+            continue;
+        }
         let (spent, rest) = (began.elapsed(), &mut jobs[done..]);
         let expected = spent.as_nanos() * rest.len() as u128 / done as u128;
         let threads = max_threads.min((expected / WORK_FOR_A_THREAD.as_nanos()) as usize);
@@ -135,6 +137,7 @@ fn share<T: Send>(
                 // A matcher that fails to move stays whole, in the session that it has.
                 _ = job.matcher.move_to_lane();
             }
+            job.matcher.prefetch();
             work_on(job);
         }
     };

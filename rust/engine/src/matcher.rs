@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use maskwright_grammar::note_long_call;
+use maskwright_grammar::{note_long_call, prefetch_start};
 
 use crate::grammar::SharedSession;
 use crate::history::{History, Setup};
@@ -66,6 +66,13 @@ impl Matcher {
         Ok(())
     }
 
+    /// Asks for the memory with which its next step begins.
+    #[inline]
+    pub(crate) fn prefetch(&self) {
+        prefetch_start(&*self.session, usize::MAX);
+        prefetch_start(self.history.position(), usize::MAX);
+    }
+
     /// Some EOS id is allowed next.
     pub fn can_end(&self) -> bool {
         self.history.position().can_end
@@ -83,11 +90,21 @@ impl Matcher {
 
     /// Overwrites `mask` with the tokens allowed next. Once finished, these are the EOS ids.
     pub fn fill_mask(&mut self, mask: &mut [u32]) -> Result<(), Error> {
+        self.fill(mask, false)
+    }
+
+    /// The same. It `is_cold` if much other work has come since this matcher's last step.
+    pub(crate) fn fill(&mut self, mask: &mut [u32], is_cold: bool) -> Result<(), Error> {
         let words = self.vocabulary().mask_words();
         if mask.len() != words {
             return Err(Error::Argument(format!("the mask has {} words, not {words}", mask.len())));
         }
-        self.step(|session, history| session.fill(history, mask))?;
+        self.step(|session, history| {
+            if is_cold {
+                session.prefetch_for(history);
+            }
+            session.fill(history, mask);
+        })?;
         self.history.is_known_plain = self.history.steered.get().is_none();
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use crate::{Captures, CharSet, Expr, Exprs, Memo, Span, UNBOUNDED};
+use crate::{Captures, CharSet, Expr, Exprs, Memo, Prefetch, Span, UNBOUNDED, prefetch_start};
 
 /// A rule of some [`Form`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -107,7 +107,7 @@ impl Leeway {
 ///
 /// Every rule that it names must match some text, and never the empty one; nor may it name a terminal that
 /// matches nothing. That is what keeps masks free of dead ends. No rule may begin with itself, even through others.
-pub trait RuleSource: Send {
+pub trait RuleSource: Prefetch + Send {
     /// Writes the alternatives of a rule. Once it has returned, it is not called for that parameter again.
     fn expand(&mut self, parameter: u64, out: &mut Expansion<'_>);
 
@@ -199,6 +199,8 @@ pub(crate) struct Rules {
     demanded: Memo<Demand, Rule>,
 }
 
+crate::prefetch_fields!(Rules: entries, alternatives, slots, demanded);
+
 impl Rules {
     /// With room for what a typical request needs, so that its steps are not spent on growing tables.
     pub fn new() -> Self {
@@ -289,6 +291,18 @@ pub struct Form {
     pub reserves: Vec<(Expr, u32)>,
     pub(crate) rules: Rules,
     pub(crate) sources: Vec<Box<dyn RuleSource>>,
+}
+
+impl Prefetch for Form {
+    #[inline]
+    fn prefetch(&self) {
+        self.exprs.prefetch();
+        self.rules.prefetch();
+        if let [only] = &self.sources[..] {
+            prefetch_start(&**only, usize::MAX);
+            only.prefetch();
+        }
+    }
 }
 
 impl Form {

@@ -10,6 +10,7 @@ mod error;
 mod expr;
 mod form;
 mod pool;
+mod prefetch;
 pub mod pushdown;
 mod tables;
 mod work;
@@ -21,6 +22,7 @@ pub use error::GrammarError;
 pub use expr::{Alphabet, Automaton, Edge, Escapes, Expr, Exprs, Stepper, UNBOUNDED, Words};
 pub use form::{Dot, Expansion, Form, Leeway, Rule, RuleSource, Slot, Symbol, TokenName, TokenSet};
 pub use pool::{Pool, Span};
+pub use prefetch::{Prefetch, prefetch_start};
 pub use tables::{Column, IdTable, Memo, Numbered};
 pub use work::{
     LimitExceeded, Limits, Work, interruptible, note_long_call, on_long_call, until_limit, with_stack,

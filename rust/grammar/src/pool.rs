@@ -3,7 +3,7 @@
 use std::hash::Hash;
 use std::ops::{Index, Range};
 
-use crate::IdTable;
+use crate::{IdTable, Prefetch};
 
 /// The place of one list in a [`Pool`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -92,6 +92,14 @@ impl<T: Copy + Eq + Hash> Pool<T> {
             let span = self.push(list);
             self.interned.insert(vacancy, span)
         })
+    }
+}
+
+impl<T> Prefetch for Pool<T> {
+    #[inline]
+    fn prefetch(&self) {
+        self.items.prefetch();
+        self.interned.prefetch();
     }
 }
 

@@ -9,6 +9,8 @@ use std::ops::Index;
 use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
 
+use crate::{Prefetch, prefetch_start};
+
 /// Up to this size, moving a table takes well under a millisecond.
 const MOVABLE_BYTES: usize = 1 << 17;
 
@@ -257,6 +259,44 @@ impl<T: Copy> Column<T> {
 
     pub fn bytes(&self) -> usize {
         size_of_val(self.0.as_slice())
+    }
+}
+
+/// Every search begins with a byte for each slot. `hashbrown` does not tell where those lie, so a few are read.
+impl<T> Prefetch for Table<T> {
+    #[inline]
+    fn prefetch(&self) {
+        std::hint::black_box([0, 63, 127].map(|slot| self.current.get_bucket(slot).is_some()));
+    }
+}
+
+impl<K, V> Prefetch for Memo<K, V> {
+    #[inline]
+    fn prefetch(&self) {
+        self.0.prefetch();
+    }
+}
+
+impl<Id> Prefetch for IdTable<Id> {
+    #[inline]
+    fn prefetch(&self) {
+        self.0.prefetch();
+    }
+}
+
+impl<T> Prefetch for Numbered<T> {
+    #[inline]
+    fn prefetch(&self) {
+        self.values.prefetch();
+        self.numbers.prefetch();
+    }
+}
+
+/// The lowest numbers are those of the rules and terminals that come again and again.
+impl<T> Prefetch for Column<T> {
+    #[inline]
+    fn prefetch(&self) {
+        prefetch_start(self.0.as_slice(), 1024);
     }
 }
 

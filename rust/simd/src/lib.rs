@@ -183,3 +183,15 @@ pub fn apply_strided<T: Logit>(span: &mut [T], stride: isize, mask: &[u32], forb
         }),
     }
 }
+
+/// Asks the CPU to bring the memory at `address` into its cache, and does not wait for it.
+#[inline]
+pub fn prefetch(address: *const u8) {
+    // SAFETY: every x86-64 has SSE, and a prefetch faults at no address.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch(address.cast(), std::arch::x86_64::_MM_HINT_T0)
+    };
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}

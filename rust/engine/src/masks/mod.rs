@@ -151,6 +151,8 @@ pub struct Planner {
     factored: Option<Box<Factored>>,
 }
 
+maskwright_grammar::prefetch_fields!(Planner: splits, plans, later_plans, pieces, reaches, builder);
+
 impl Planner {
     pub fn new(vocabulary: &Vocabulary) -> Self {
         Self {
@@ -311,6 +313,12 @@ impl Planner {
     ) -> Option<PlanId> {
         let origin = origin.simplified(parser);
         self.plan_ids.get(&origin.key()).copied().unwrap_or_else(|| self.add_plan(parser, vocabulary, origin))
+    }
+
+    /// Whether the mask of `state` needs no new plan.
+    #[inline]
+    pub fn has_plans(&self, parser: &Parser, state: &State) -> bool {
+        Origin::of(state).all(|origin| self.plan_ids.get(&origin.simplified(parser).key()).is_some())
     }
 
     #[inline(never)]

@@ -39,6 +39,8 @@ struct Start {
     unvisited: usize,
 }
 
+maskwright_grammar::prefetch_fields!(PlanBuilder: sure, reaches, unvisited);
+
 impl PlanBuilder {
     pub fn new() -> Self {
         let (sure, reaches) = (Vec::with_capacity(32), Vec::with_capacity(32));

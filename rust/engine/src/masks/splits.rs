@@ -62,6 +62,8 @@ pub struct Splits {
     bounds: FxHashMap<Expr, u32>,
 }
 
+maskwright_grammar::prefetch_fields!(Splits: store, listed, terminals, loops);
+
 impl Splits {
     pub fn new(vocabulary: &Vocabulary) -> Self {
         let mut store = Store::for_a_grammar();

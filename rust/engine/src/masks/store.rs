@@ -51,6 +51,8 @@ pub struct Store {
     borrowed_bytes: usize,
 }
 
+maskwright_grammar::prefetch_fields!(Store: answers, pieces);
+
 impl Store {
     /// With room for what a typical request needs, so that its steps are not spent on growing tables.
     pub fn for_a_grammar() -> Self {

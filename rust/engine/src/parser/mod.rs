@@ -132,6 +132,8 @@ pub struct Parser {
     lists: Option<Box<closure::Lists>>,
 }
 
+maskwright_grammar::prefetch_fields!(Parser: form, predictions, items, frames, frame_ids, sets, sets_by_kernel, scans, first_bytes);
+
 impl Parser {
     /// Each table starts with room for a typical JSON request.
     pub fn new(form: Form) -> Self {

@@ -19,6 +19,8 @@ pub struct Predictions {
     searches: u32,
 }
 
+maskwright_grammar::prefetch_fields!(Predictions: by_rule, leaves, reached_in);
+
 impl Predictions {
     /// With room for what a typical request needs, so that its steps are not spent on growing tables.
     pub fn new() -> Self {

@@ -9,7 +9,7 @@ mod verdicts;
 
 use std::sync::Arc;
 
-use maskwright_grammar::{Limits, Work, until_limit};
+use maskwright_grammar::{Limits, Prefetch, Work, until_limit};
 
 use crate::allowance::Allowance;
 use crate::captures::{Captured, Input};
@@ -269,6 +269,14 @@ impl Session {
     fn allows_eos(&mut self, state: &State, eos: u32, text: &(impl Text + ?Sized)) -> bool {
         let named = self.after_token(state, eos, None, text);
         self.parser.can_end(state) || self.parser.can_end(&named)
+    }
+
+    /// Asks for the memory that the mask after `history` needs, where the CPU's caches are likely to have lost it.
+    pub fn prefetch_for(&self, history: &History) {
+        if !self.planner.has_plans(&self.parser, &history.position().state) {
+            self.planner.prefetch();
+            self.parser.prefetch();
+        }
     }
 
     pub fn fill(&mut self, history: &History, mask: &mut [u32]) {

@@ -213,6 +213,8 @@ pub struct Formulas {
     pub unpaid_work: usize,
 }
 
+maskwright_grammar::prefetch_fields!(Formulas: nodes, lists, texts);
+
 impl Formulas {
     pub fn new() -> Self {
         let mut formulas = Self {

@@ -21,6 +21,8 @@ pub struct Texts {
     interned: IdTable<Text>,
 }
 
+maskwright_grammar::prefetch_fields!(Texts: spans);
+
 impl Texts {
     pub fn intern(&mut self, text: &str) -> Text {
         self.interned.find(text, |id| self[id] == *text).unwrap_or_else(|vacancy| {

@@ -199,6 +199,8 @@ pub struct Exprs {
     distances: FxHashMap<Expr, Option<u32>>,
 }
 
+crate::prefetch_fields!(Exprs: entries, words, text, fingerprints);
+
 impl Exprs {
     pub fn new(work: Work) -> Self {
         let mut exprs = Self {

@@ -180,6 +180,8 @@ pub fn lower(
     Ok(builder.choice(value.into_iter().chain(empty).map(|symbol| vec![symbol]).collect()))
 }
 
+maskwright_grammar::prefetch_fields!(SchemaRules: formulas, cache, tables.objects, tables.key_terminals);
+
 impl SchemaRules {
     fn writer<'a>(&'a mut self, place: Place, exprs: &'a mut Exprs, lines: &'a mut Lines) -> Writer<'a> {
         let solver = Solver::new(&mut self.formulas, &mut self.cache, exprs);

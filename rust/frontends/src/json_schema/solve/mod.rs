@@ -121,6 +121,8 @@ pub struct SolverCache {
     walks: rewrite::Walks,
 }
 
+maskwright_grammar::prefetch_fields!(SolverCache: key_tables, languages);
+
 impl SolverCache {
     pub fn new(options: &Options) -> Self {
         let number_style = NumberStyle { form: Form::WithExponent, is_bounded: options.bounded };
