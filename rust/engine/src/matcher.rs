@@ -115,6 +115,7 @@ impl Matcher {
         if token as usize >= size {
             return Err(Error::Argument(format!("token {token} is outside the vocabulary of {size} tokens")));
         }
+        self.vocabulary().spellings.prefetch(token);
         let position = self.step(|session, history| session.advance(history, token))?;
         Ok(position.map(|position| self.history.push(token, position)).is_some())
     }

@@ -45,7 +45,7 @@ mod words;
 
 use std::sync::Arc;
 
-use maskwright_grammar::{Expr, Exprs, Memo, Pool, Span};
+use maskwright_grammar::{Expr, Exprs, Memo, Pool, Span, prefetch_start};
 use smallvec::SmallVec;
 
 use crate::Vocabulary;
@@ -187,11 +187,12 @@ impl Planner {
         let mut dense = SmallVec::<[&[u32]; 8]>::new();
         for plan in plans() {
             for piece in &self.pieces[plan.sure] {
-                if let Piece::Shared(index) = *piece
-                    && let Tokens::Dense(words) = self.splits.shared(vocabulary, index)
-                    && !dense.iter().any(|other| std::ptr::eq(*other, &**words))
-                {
-                    dense.push(words);
+                let Piece::Shared(index) = *piece else { continue };
+                match self.splits.shared(vocabulary, index) {
+                    Tokens::Dense(words) if dense.iter().any(|other| std::ptr::eq(*other, &**words)) => {}
+                    Tokens::Dense(words) => dense.push(words),
+                    // It comes from memory while the row is written.
+                    Tokens::Sparse(sparse) => prefetch_start(sparse.words(), 512),
                 }
             }
         }

@@ -119,6 +119,7 @@ impl<'a> Walk<'a> {
                 let child = trie.node(index);
                 trie.own(child).for_each(|token| self.inside.push(token));
                 if !child.children().is_empty() {
+                    trie.prefetch_children(child);
                     unvisited.push(Visit {
                         node: index,
                         state,

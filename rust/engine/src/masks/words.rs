@@ -42,6 +42,7 @@ pub fn descend(trie: &Trie, place: Place, words: Words, listed: &mut Pool<u32>) 
                 if rest.has_empty_word() {
                     exits.push((Place { node: index, ..place }, trie.first_bytes(node)));
                 }
+                trie.prefetch_children(node);
                 unvisited.push((node, rest));
             }
         }

@@ -35,6 +35,11 @@ impl Spellings {
     }
 
     #[inline]
+    pub fn prefetch(&self, token: u32) {
+        maskwright_simd::prefetch(self.records[token as usize].as_ptr());
+    }
+
+    #[inline]
     pub fn of(&self, token: u32) -> &[u8] {
         let record = &self.records[token as usize];
         record.get(..record[SHORT].into()).unwrap_or_else(|| {

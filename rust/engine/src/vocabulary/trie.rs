@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use maskwright_simd::prefetch;
+
 use super::Spellings;
 use crate::bytes::Bytes;
 
@@ -108,6 +110,15 @@ impl Trie {
     #[inline]
     pub fn node(&self, index: u32) -> Node {
         self.nodes[index as usize]
+    }
+
+    /// Asks for the first children of `node`, ahead of a visit. A large trie is seldom in the CPU's cache.
+    #[inline]
+    pub fn prefetch_children(&self, node: Node) {
+        let first = self.nodes.as_ptr().wrapping_add(node.first_child as usize);
+        prefetch(self.labels.as_ptr().wrapping_add(node.first_child as usize));
+        prefetch(first.cast());
+        prefetch(first.wrapping_add(usize::from(node.child_count).min(3)).cast());
     }
 
     /// The bytes that lead to the children of `node`, in order.
