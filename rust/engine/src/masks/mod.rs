@@ -85,17 +85,18 @@ impl Origin {
             .chain(state.set.map(Self::Set))
     }
 
-    /// One word, which is quicker to hash and to compare.
+    /// One number, which is quicker to hash and to compare.
     #[inline]
     fn key(self) -> u64 {
         let (high, low) = match self {
             Self::Thread(thread) => (thread.rest.index(), thread.scan.index()),
-            Self::Set(set) => (Expr::NOTHING.index(), set.index()),
+            Self::Set(set) => (u32::MAX as usize, set.index()),
         };
         (high as u64) << 32 | low as u64
     }
 
-    /// A set that waits only for a string has the plan of the thread in it, which most later tokens need too.
+    /// A set with one scan has the plan of that thread. In a string, the later tokens need the same. A grammar that is
+    /// written down keeps them apart, since it may factor them.
     #[inline]
     fn simplified(self, parser: &Parser) -> Self {
         match self {

@@ -53,3 +53,18 @@ impl Spellings {
         &bytes[bytes.len() - entry.len as usize..]
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tokens_of_every_length_come_back_whole() {
+        let lengths = (0..20).chain([255, 256, u16::MAX as usize - 1, 8, 7]);
+        let tokens: Vec<Vec<u8>> = lengths.map(|len| (0..len).map(|at| !(at as u8)).collect()).collect();
+        let mut spellings = Spellings::default();
+        tokens.iter().for_each(|token| spellings.push(token));
+        assert!((0..).zip(&tokens).all(|(id, token)| spellings.of(id) == token));
+        assert_eq!(spellings.ending(Entry { token: 9, len: 2 }), [!7, !8]);
+    }
+}
