@@ -112,7 +112,9 @@ impl Backend {
     pub fn union(self, target: &mut [u32], sources: &[&[u32]]) {
         match (sources, self.0) {
             ([], _) => target.fill(0),
-            ([only], _) => target.copy_from_slice(&only[..target.len()]),
+            // The vector versions copy with their own loop. On a Zen 3, `memcpy` takes thirty times as long where the
+            // target lies a few bytes further into its page than the source does.
+            ([only], Instructions::Scalar) => target.copy_from_slice(&only[..target.len()]),
             (_, Instructions::Scalar) => scalar::union(target, sources),
             // SAFETY: `detect` has found AVX2, or there would be no such value.
             #[cfg(target_arch = "x86_64")]

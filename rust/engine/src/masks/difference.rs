@@ -13,7 +13,6 @@ use maskwright_grammar::{Expr, Exprs, Stepper};
 use super::postings::Postings;
 use super::runs::{LONG, busiest_target};
 use super::split::Split;
-use super::sweep::MANY_TOKENS;
 use super::tokens::{Tokens, forbid};
 use crate::Vocabulary;
 use crate::bytes::Bytes;
@@ -41,7 +40,7 @@ impl Difference {
         state: Expr,
         followers: Bytes,
     ) -> Option<Self> {
-        if trie.node(node).size() < MANY_TOKENS || exprs.is_inside_character(state) {
+        if exprs.is_inside_character(state) {
             return None;
         }
         let next = busiest_target(exprs.edges(state))?;

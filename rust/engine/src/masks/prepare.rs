@@ -16,7 +16,7 @@ use super::sweep::Lineage;
 use super::tokens::Tokens;
 use crate::Vocabulary;
 use crate::bytes::Bytes;
-use crate::vocabulary::cache::key;
+use crate::vocabulary::cache::{Cache, key};
 use crate::vocabulary::trie::{Entry, Trie};
 
 /// A smaller vocabulary has no costly misses.
@@ -63,6 +63,8 @@ impl Vocabulary {
             return self;
         }
         self.prepared = Prepared::default();
+        // What is prepared can be more than the budget, and none of it may be evicted.
+        let budgeted = std::mem::replace(&mut self.cache, Cache::new(usize::MAX));
         let mut splits = Splits::new(&self);
         let mut prepared = Prepared::default();
         let mut seen = FxHashSet::default();
@@ -92,7 +94,8 @@ impl Vocabulary {
             }
         }
         self.make_tables();
-        self.cache.pin_all();
+        let made = std::mem::replace(&mut self.cache, budgeted);
+        self.cache.pin_all(made);
         self.prepared = Prepared { store: splits.store.without_answers(), ..prepared };
         self
     }

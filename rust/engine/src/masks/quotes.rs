@@ -8,8 +8,8 @@ use std::sync::Arc;
 use maskwright_grammar::{Expr, Exprs, Stepper};
 use smallvec::SmallVec;
 
-use super::split::{Split, Subtrie};
-use super::tokens::{Tokens, allow, is_allowed};
+use super::split::Split;
+use super::tokens::allow;
 use crate::Vocabulary;
 use crate::vocabulary::cache::key;
 use crate::vocabulary::trie::Trie;
@@ -70,21 +70,6 @@ impl RefusedQuotes {
         let mut refused = vec![0; vocabulary.mask_words()];
         let entries = self.nodes.iter().flat_map(|&node| self.trie.subtree(self.trie.node(node)));
         entries.for_each(|entry| allow(&mut refused, entry.token));
-        let mut inside = vec![0; refused.len()];
-        base.inside.iter().for_each(|tokens| tokens.add_to(&mut inside));
-        inside.iter_mut().zip(&refused).for_each(|(word, refused)| *word &= !refused);
-
-        let exits = base.exits.iter().filter_map(|(exit, first)| {
-            let all = exit.trie.subtree(exit.trie.node(exit.node));
-            let kept: Vec<_> =
-                all.iter().copied().filter(|entry| !is_allowed(&refused, entry.token)).collect();
-            if kept.len() == all.len() {
-                return Some((exit.clone(), *first));
-            }
-            // The tokens below any other node have all closed the string at the same quote.
-            debug_assert!(kept.is_empty() || exit.node == Trie::ROOT);
-            (!kept.is_empty()).then(|| Subtrie::of_exits(vocabulary, kept).with_first_bytes())
-        });
-        Split { inside: [Arc::new(Tokens::from_mask(inside))].into_iter().collect(), exits: exits.collect() }
+        base.without(&refused, vocabulary)
     }
 }

@@ -4,12 +4,12 @@
 use std::sync::Arc;
 
 use maskwright_grammar::{Expr, Exprs};
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::difference::Difference;
 use super::quotes::RefusedQuotes;
 use super::sweep::MANY_TOKENS;
-use super::tokens::Tokens;
+use super::tokens::{Tokens, allow, is_allowed};
 use super::walk::Walk;
 use crate::Vocabulary;
 use crate::bytes::Bytes;
@@ -37,6 +37,10 @@ impl Subtrie {
         Self { trie, node: Trie::ROOT }
     }
 
+    fn entries(&self) -> &[Entry] {
+        self.trie.subtree(self.trie.node(self.node))
+    }
+
     pub fn with_first_bytes(self) -> (Self, Bytes) {
         let first = self.trie.first_bytes(self.trie.node(self.node));
         (self, first)
@@ -49,6 +53,37 @@ pub struct Split {
     pub inside: SmallVec<[Arc<Tokens>; 2]>,
     /// What is left of other tokens after each point where the terminal can end, with its first bytes.
     pub exits: SmallVec<[(Subtrie, Bytes); 2]>,
+}
+
+impl Split {
+    /// This split of a JSON string, less the tokens in the mask `refused`.
+    pub fn without(&self, refused: &[u32], vocabulary: &Vocabulary) -> Self {
+        let mut inside = vec![0; refused.len()];
+        self.inside.iter().for_each(|tokens| tokens.add_to(&mut inside));
+        inside.iter_mut().zip(refused).for_each(|(word, refused)| *word &= !refused);
+
+        let exits = self.exits.iter().filter_map(|(exit, first)| {
+            let kept = exit.entries().iter().copied().filter(|entry| !is_allowed(refused, entry.token));
+            match kept.clone().count() {
+                0 => None,
+                count if count == exit.entries().len() => Some((exit.clone(), *first)),
+                _ => {
+                    // The tokens below any other node have all closed the string at the same quote.
+                    debug_assert_eq!(exit.node, Trie::ROOT);
+                    Some(Subtrie::of_exits(vocabulary, kept).with_first_bytes())
+                }
+            }
+        });
+        Self { inside: smallvec![Arc::new(Tokens::from_mask(inside))], exits: exits.collect() }
+    }
+
+    /// Adds to the mask `refused` the tokens that neither stay inside nor exit.
+    fn add_refused(&self, refused: &mut [u32]) {
+        let mut taken = vec![0; refused.len()];
+        self.inside.iter().for_each(|tokens| tokens.add_to(&mut taken));
+        self.exits.iter().flat_map(|exit| exit.0.entries()).for_each(|entry| allow(&mut taken, entry.token));
+        refused.iter_mut().zip(taken).for_each(|(word, taken)| *word |= !taken);
+    }
 }
 
 impl Cached for Split {
@@ -94,19 +129,27 @@ impl Request {
     ) -> Arc<Split> {
         self.cached(vocabulary, exprs, trie, followers, |exprs| {
             let (node, terminal) = (self.node, self.base);
+            let split_of = |exprs: &mut Exprs, base, refused, followers| {
+                Self { node, base, refused }.split(vocabulary, exprs, trie, followers)
+            };
             if let Some(refused) = &self.refused {
-                let base =
-                    Self { node, base: terminal, refused: None }.split(vocabulary, exprs, trie, followers);
-                return Some(refused.applied_to(&base, vocabulary));
+                return Some(refused.applied_to(&split_of(exprs, terminal, None, followers), vocabulary));
             }
-            if let Some(base) =
-                exprs.closing_anywhere(terminal).filter(|_| trie.node(node).size() >= MANY_TOKENS)
-            {
+            if trie.node(node).size() < MANY_TOKENS {
+                return None;
+            }
+            // Each token leads to new counts, but the split for each count alone serves all strings.
+            if let Some(demands) = exprs.separate_demands(terminal) {
+                let mut refused = vec![0; vocabulary.mask_words()];
+                for &demand in &demands[1..] {
+                    split_of(exprs, demand, None, Bytes::ALL).add_refused(&mut refused);
+                }
+                return Some(split_of(exprs, demands[0], None, followers).without(&refused, vocabulary));
+            }
+            if let Some(base) = exprs.closing_anywhere(terminal) {
                 let refused = RefusedQuotes::by(vocabulary, exprs, (trie, node), terminal);
                 let refused = Some(refused).filter(|refused| !refused.nodes.is_empty());
-                return Some(Split::clone(
-                    &Self { node, base, refused }.split(vocabulary, exprs, trie, followers),
-                ));
+                return Some(Split::clone(&split_of(exprs, base, refused, followers)));
             }
             let difference = Difference::of(vocabulary, exprs, (trie, node), terminal, followers)?;
             // The usual state is walked. Once its counts are dropped it may have a usual state too, without end.

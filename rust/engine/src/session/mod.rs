@@ -297,7 +297,7 @@ impl Session {
         if !(self.keeps_plain_mask(history)
             && self.planner.fill(&mut self.parser, history.vocabulary(), state, mask, &mut doubted))
         {
-            return mask.copy_from_slice(&self.steered(history).mask);
+            return maskwright_simd::union(mask, &[&self.steered(history).mask]);
         }
         if let Some(set) = state.set {
             for index in 0..self.parser.token_scans(set).len() {

@@ -84,10 +84,10 @@ impl Cache {
         Self { budget, pinned: FxHashMap::default(), contents: Mutex::default() }
     }
 
-    /// Keeps all present values for good, outside the budget.
-    pub fn pin_all(&mut self) {
-        let contents = std::mem::take(&mut *lock(&self.contents));
-        self.pinned.extend(contents.values.into_iter().map(|(key, (value, _))| (key, value)));
+    /// Keeps all values of `other` for good, outside the budget.
+    pub fn pin_all(&mut self, other: Self) {
+        let values = std::mem::take(&mut lock(&other.contents).values);
+        self.pinned.extend(values.into_iter().map(|(key, (value, _))| (key, value)));
     }
 
     pub fn get<T: Cached>(&self, key: u128) -> Option<Arc<T>> {

@@ -151,9 +151,7 @@ impl Exprs {
             value = body;
         }
         let value = match self.node(value) {
-            Node::Repeat { body, min: 1.., max } if value == self.unquoted(expr) && self.is_class(body) => {
-                self.repeat(body, 0, max)
-            }
+            Node::Repeat { body: Expr::ANY_CHAR, min: 1.., max: UNBOUNDED } => Expr::ANY_TEXT,
             _ if self.begins_anyhow(value) => Expr::ANY_TEXT,
             _ => return None,
         };

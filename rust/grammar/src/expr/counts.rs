@@ -3,6 +3,8 @@
 //! Each character makes a new state of such a terminal, so a long text would fill the arena that all texts
 //! of the grammar share. Far from the bound these states behave alike, and one can stand for them all.
 
+use smallvec::SmallVec;
+
 use super::{Expr, Exprs, Node, UNBOUNDED};
 
 impl Exprs {
@@ -62,6 +64,23 @@ impl Exprs {
         let Node::Quoted(value, escapes) = self.node(expr) else { return None };
         let Node::Repeat { body: Expr::ANY_CHAR, min: 0, max } = self.node(value) else { return None };
         (max_token_len < max && max < UNBOUNDED).then(|| self.quoted(Expr::ANY_TEXT, escapes))
+    }
+
+    /// If `expr` is a JSON string that asks two or three of these: one string for its class of characters, one for its
+    /// minimum and one for its maximum. A token is a start of `expr` if it is a start of each.
+    pub fn separate_demands(&mut self, expr: Expr) -> Option<SmallVec<[Expr; 3]>> {
+        let Node::Quoted(value, escapes) = self.node(expr) else { return None };
+        let Node::Repeat { body, min, max } = self.node(value) else { return None };
+        let any = (Expr::ANY_CHAR, 0, UNBOUNDED);
+        let demands = [(body, 0, UNBOUNDED), (Expr::ANY_CHAR, min, UNBOUNDED), (Expr::ANY_CHAR, 0, max)];
+        let demands = demands.into_iter().filter(|&demand| demand != any);
+        (self.is_class(body) && demands.clone().count() > 1).then(|| {
+            let string = |(body, min, max)| {
+                let value = self.repeat(body, min, max);
+                self.quoted(value, escapes)
+            };
+            demands.map(string).collect()
+        })
     }
 
     /// `expr` without its maximum, if it is a count of one class of characters that has one.
