@@ -23,17 +23,27 @@ pub struct Position {
 }
 
 struct Step {
-    before: Option<Arc<Step>>,
     token: u32,
     position: Position,
 }
 
-impl Drop for Step {
+/// Steps in one allocation. Only a history that has it alone adds to it, and any may use just its first steps.
+struct Stretch {
+    before: Option<Arc<Stretch>>,
+    /// How many steps come before it.
+    start: usize,
+    steps: Vec<Step>,
+}
+
+/// Each stretch has room for four times the steps of the one before, up to this many.
+const LONGEST_STRETCH: usize = 32;
+
+impl Drop for Stretch {
     /// A loop, since a long list would overflow the stack.
     fn drop(&mut self) {
         let mut before = self.before.take();
-        while let Some(mut step) = before.and_then(Arc::into_inner) {
-            before = step.before.take();
+        while let Some(mut stretch) = before.and_then(Arc::into_inner) {
+            before = stretch.before.take();
         }
     }
 }
@@ -52,7 +62,8 @@ pub struct Setup {
 pub struct History {
     pub setup: Setup,
     start: Position,
-    last: Option<Arc<Step>>,
+    /// It holds the last step.
+    last: Option<Arc<Stretch>>,
     count: usize,
     /// The next mask, if it needs steering and has been worked out.
     pub steered: OnceLock<Arc<Steered>>,
@@ -100,19 +111,34 @@ impl History {
 
     #[inline]
     pub fn position(&self) -> &Position {
-        self.last.as_ref().map_or(&self.start, |step| &step.position)
+        self.last.as_ref().map_or(&self.start, |last| &last.steps[self.count - 1 - last.start].position)
     }
 
     pub fn push(&mut self, token: u32, position: Position) {
-        self.last = Some(Arc::new(Step { before: self.last.take(), token, position }));
+        let step = Step { token, position };
+        match self.last.as_mut().and_then(Arc::get_mut) {
+            Some(last) if self.count - last.start < last.steps.capacity() => {
+                last.steps.truncate(self.count - last.start);
+                last.steps.push(step);
+            }
+            full => {
+                // Beams fork at every step, and would never fill a longer one.
+                let mut steps =
+                    Vec::with_capacity(full.map_or(1, |full| LONGEST_STRETCH.min(4 * full.steps.len())));
+                steps.push(step);
+                self.last = Some(Arc::new(Stretch { before: self.last.take(), start: self.count, steps }));
+            }
+        }
         self.count += 1;
         self.forget_mask();
     }
 
     pub fn truncate(&mut self, count: usize) {
-        while self.count > count {
-            self.last = self.last.as_ref().and_then(|step| step.before.clone());
-            self.count -= 1;
+        if count < self.count {
+            while let Some(dropped) = self.last.take_if(|last| last.start >= count) {
+                self.last = dropped.before.clone();
+            }
+            self.count = count;
             self.forget_mask();
         }
     }
@@ -127,7 +153,13 @@ impl History {
     }
 
     fn steps_backwards(&self) -> impl Iterator<Item = &Step> {
-        std::iter::successors(self.last.as_deref(), |step| step.before.as_deref())
+        let mut end = self.count;
+        std::iter::successors(self.last.as_deref(), |stretch| stretch.before.as_deref()).flat_map(
+            move |stretch| {
+                let used = std::mem::replace(&mut end, stretch.start) - stretch.start;
+                stretch.steps[..used].iter().rev()
+            },
+        )
     }
 
     /// Each token, with the position after it.

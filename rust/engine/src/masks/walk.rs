@@ -83,27 +83,36 @@ impl<'a> Walk<'a> {
         let mut unvisited = Vec::new();
         while let Some((trie, top, first)) = self.tries.pop() {
             let cost = usize::from(Arc::ptr_eq(&trie, &self.vocabulary.trie));
-            self.visit(&trie, top, first, &mut unvisited);
+            self.visit(&trie, top, Some(first), &mut unvisited);
             while let Some(visit) = unvisited.pop() {
                 let Some(fewer) = visits.checked_sub(cost) else { return false };
                 visits = fewer;
-                self.visit(&trie, visit, Bytes::ALL, &mut unvisited);
+                self.visit(&trie, visit, None, &mut unvisited);
             }
         }
         true
     }
 
-    /// Goes on to the children that `bytes` lead to.
+    /// Goes on to the children that `bytes` lead to, or to all.
     #[inline(always)]
-    fn visit(&mut self, trie: &Arc<Trie>, mut visit: Visit, mut bytes: Bytes, unvisited: &mut Vec<Visit>) {
+    fn visit(
+        &mut self,
+        trie: &Arc<Trie>,
+        mut visit: Visit,
+        mut bytes: Option<Bytes>,
+        unvisited: &mut Vec<Visit>,
+    ) {
         let node = trie.node(visit.node);
         self.exprs.work.spend(node.work_of_a_visit());
         if visit.ends_here && node.size() >= WORTH_A_POINTER && self.mostly_exits(trie, node, visit.state) {
             self.exit_subtries.push(Subtrie { trie: trie.clone(), node: visit.node });
             visit.ends_here = false;
         }
-        if node.size() >= MANY_TOKENS && Arc::ptr_eq(trie, &self.vocabulary.trie) {
-            bytes = bytes & !self.take_run(visit).unwrap_or(Bytes::NONE);
+        if node.size() >= MANY_TOKENS
+            && Arc::ptr_eq(trie, &self.vocabulary.trie)
+            && let Some(taken) = self.take_run(visit)
+        {
+            bytes = Some(bytes.unwrap_or(Bytes::ALL) & !taken);
         }
         let ending_here = if visit.ends_here {
             self.endings.push(Ending { depth: node.depth, earlier: visit.ending });
@@ -112,8 +121,11 @@ impl<'a> Walk<'a> {
             visit.ending
         };
         let mut stepper = Stepper::new(self.exprs, visit.state);
-        for (byte, index) in trie.children(node).filter(|child| bytes.contains(child.0)) {
-            let ending = if self.followers.contains(byte) { ending_here } else { visit.ending };
+        for (byte, index) in
+            trie.children(node).filter(|child| bytes.is_none_or(|bytes| bytes.contains(child.0)))
+        {
+            let ending =
+                if visit.ends_here && self.followers.contains(byte) { ending_here } else { visit.ending };
             let state = stepper.step(self.exprs, byte);
             if state != Expr::NOTHING {
                 let child = trie.node(index);

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 
@@ -40,7 +41,8 @@ impl Alphabet {
     }
 
     pub fn complete() -> Self {
-        Self::new(CharSet::any(), CharSet::any())
+        static COMPLETE: LazyLock<Alphabet> = LazyLock::new(|| Alphabet::new(CharSet::any(), CharSet::any()));
+        COMPLETE.clone()
     }
 
     /// The bytes of the cheapest way to write a character of `lo..=hi`.

@@ -203,7 +203,16 @@ crate::prefetch_fields!(Exprs: entries, words, text, fingerprints);
 
 impl Exprs {
     pub fn new(work: Work) -> Self {
-        let mut exprs = Self {
+        let mut exprs = Self::without_entries(work);
+        exprs.intern(Node::Nothing);
+        exprs.intern(Node::Empty);
+        let body = exprs.class(&CharSet::any());
+        exprs.intern(Node::Repeat { body, min: 0, max: UNBOUNDED });
+        exprs
+    }
+
+    fn without_entries(work: Work) -> Self {
+        Self {
             work,
             template: None,
             entries: Vec::with_capacity(384),
@@ -222,12 +231,7 @@ impl Exprs {
             alphabet: Alphabet::complete(),
             bounds: Default::default(),
             distances: FxHashMap::default(),
-        };
-        exprs.intern(Node::Nothing);
-        exprs.intern(Node::Empty);
-        let body = exprs.class(&CharSet::any());
-        exprs.intern(Node::Repeat { body, min: 0, max: UNBOUNDED });
-        exprs
+        }
     }
 
     /// Whether `expr` matches the empty text.

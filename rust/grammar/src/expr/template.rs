@@ -38,7 +38,7 @@ impl Exprs {
     /// If this one holds an automaton, which cannot be copied.
     pub fn copy(&'static self, work: Work) -> Self {
         assert!(self.automata.is_empty());
-        let mut copy = Self::new(work);
+        let mut copy = Self::without_entries(work);
         copy.template = Some(self);
         copy.entries.clone_from(&self.entries);
         copy.interned.copy_from(&self.interned);
