@@ -1,4 +1,5 @@
 import copy
+from random import Random
 
 import numpy as np
 import pytest
@@ -30,6 +31,28 @@ def test_copies_are_independent(toy):
     for other in (matcher.fork(), copy.copy(matcher), copy.deepcopy(matcher)):
         assert other.accept(C)
         assert matcher.validate([A, B, EOS]) == 3
+
+
+def test_forks_and_rollbacks_of_long_texts_keep_their_own_tokens(toy):
+    random = Random(0)
+    branches = [(mw.Matcher(mw.capture(mw.Grammar.regex("(ab|c)*"), "text"), toy), [])]
+    for _ in range(1000):
+        matcher, written = random.choice(branches)
+        match random.choice(["accept", "rollback", "fork"]):
+            case "accept":
+                for _ in range(random.choice([1, 3, 40])):
+                    written.append(B if written[-1:] == [A] else random.choice([A, AB, C]))
+                    assert matcher.accept(written[-1])
+            case "rollback":
+                kept = max(0, len(written) - random.choice([1, 2, 35]))
+                matcher.rollback(len(written) - kept)
+                del written[kept:]
+            case "fork":
+                branches = [*branches[-3:], (matcher.fork(), written.copy())]
+        for matcher, written in branches:
+            assert matcher.can_end == (written[-1:] != [A])
+            if matcher.can_end:
+                assert matcher.captures == {"text": toy.decode(written)}
 
 
 def test_a_prefix_is_text_already_written(toy):

@@ -133,6 +133,25 @@ def test_patterns_against_partial_matching(real, tree, prefixes):
         real.check_same(allowed_by(matcher, real.vocabulary), expected, prefix)
 
 
+@pytest.mark.parametrize("characters", ["[a-z ]", "[^e]", "[a-z,:{}é]"])
+@pytest.mark.parametrize(("least", "most"), [(0, 4), (3, 3), (5, 300), (4, None)])
+def test_a_string_with_a_class_and_counts(real_llama3, characters, least, most):
+    counts = {"minLength": least} | ({"maxLength": most} if most else {})
+    schema = {"type": "array", "items": {**STRING, "pattern": f"^{characters}*$", **counts}}
+    string = rf'"(?:(?!["\x00-\x1f]){characters}){{{least},{most or ""}}}"'
+    pattern = regex.compile(rf"\[{string}(?:,{string})*\]")
+    texts = {token: text.decode(errors="replace") for token, text in enumerate(real_llama3.tokens) if text}
+    # Escapes and parts of characters are left to `validate`.
+    texts = {token: text for token, text in texts.items() if not {*text} & {"\\", "\ufffd"}}
+    for prefix in ['["', '["ab']:
+        matcher = mw.Matcher(
+            mw.Grammar.json_schema(schema, whitespace="compact"), real_llama3.vocabulary, prefix=prefix
+        )
+        allowed = real_llama3.check_against_validate(matcher, prefix)
+        expected = {token for token, text in texts.items() if pattern.fullmatch(prefix + text, partial=True)}
+        real_llama3.check_same(allowed & texts.keys(), expected, prefix)
+
+
 def walk(real, oracle, matcher, budgeted, random):
     state, written = oracle.start, []
     for _ in range(3):
