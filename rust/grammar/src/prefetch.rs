@@ -1,8 +1,8 @@
 //! Hints of what a step is about to read.
 //!
 //! Between two steps of a sequence come the model's pass and the other rows of the batch, which empty the CPU's caches.
-//! A step that makes a plan would then wait for some fifty reads from memory, one after the other. Asked for at once,
-//! they take about as long as three.
+//! A step that makes a plan would then wait for dozens of reads from memory, one after the other. Asked for at once,
+//! they overlap.
 
 use maskwright_simd::prefetch;
 

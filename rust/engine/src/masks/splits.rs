@@ -27,7 +27,6 @@ pub struct Terminal {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
-    Words,
     /// With its name among the vocabulary's prepared splits.
     Prepared(Name),
     Pushdown,
@@ -96,7 +95,7 @@ impl Splits {
     #[inline]
     pub fn terminal(&mut self, vocabulary: &Vocabulary, exprs: &mut Exprs, expr: Expr) -> Terminal {
         if exprs.as_words(expr).is_some() {
-            return Terminal { expr, kind: Kind::Words, loops: NO_LOOPS };
+            return Terminal { expr, kind: Kind::Other, loops: NO_LOOPS };
         }
         self.terminals.get(expr.index()).unwrap_or_else(|| self.new_terminal(vocabulary, exprs, expr))
     }
@@ -108,7 +107,7 @@ impl Splits {
         }
         let simpler = exprs
             .without_distant_exclusions(expr, |byte| vocabulary.joins(byte, b'"'))
-            .or_else(|| exprs.without_distant_count(expr, vocabulary.max_token_len));
+            .or_else(|| exprs.as_plain_string(expr, vocabulary.max_token_len));
         if let Some(simpler) = simpler {
             let terminal = self.terminal(vocabulary, exprs, simpler);
             return self.terminals.set(expr.index(), terminal);

@@ -7,6 +7,7 @@ use maskwright_simd::prefetch;
 use super::Spellings;
 use crate::bytes::Bytes;
 
+/// Up to this many labels, a scan finds one sooner than a binary search does.
 const FEW_CHILDREN: usize = 8;
 
 /// A token, of which only the last `len` bytes count.

@@ -59,8 +59,9 @@ impl Exprs {
         }
     }
 
-    /// A JSON string without its maximum length, if that is all that it asks and no token can reach it.
-    pub fn without_distant_count(&mut self, expr: Expr, max_token_len: u32) -> Option<Expr> {
+    /// Any JSON string, if `expr` is one that asks only for a maximum length that no token can reach. It is what
+    /// [`Exprs::clamp`] gives for this commonest case, but leaves no record for each count.
+    pub fn as_plain_string(&mut self, expr: Expr, max_token_len: u32) -> Option<Expr> {
         let Node::Quoted(value, escapes) = self.node(expr) else { return None };
         let Node::Repeat { body: Expr::ANY_CHAR, min: 0, max } = self.node(value) else { return None };
         (max_token_len < max && max < UNBOUNDED).then(|| self.quoted(Expr::ANY_TEXT, escapes))
