@@ -23,8 +23,8 @@ use crate::vocabulary::trie::{Entry, Trie};
 const WORTH_PREPARING: usize = 8192;
 /// How many states of each terminal are prepared, nearest first.
 const STATES: usize = 140;
-/// Through how many terminals a token is followed.
-const DEPTH: usize = 4;
+/// Through how many terminals a token is followed. One as common as `":"","` passes through five.
+const DEPTH: usize = 8;
 
 /// Exits of fewer tokens than this are joined, so that a plan makes one visit for them.
 const FEW_EXITS: usize = 2500;

@@ -114,6 +114,10 @@ impl Request {
         Self { node, base, refused: refused.filter(|refused| !refused.nodes.is_empty()) }
     }
 
+    pub fn unreduced(node: u32, terminal: Expr) -> Self {
+        Self { node, base: terminal, refused: None }
+    }
+
     /// A terminal that has the same split here, and that more grammars share.
     pub fn simpler_terminal(&self) -> Option<Expr> {
         self.refused.is_none().then_some(self.base)

@@ -217,7 +217,7 @@ impl Splits {
         let question = (place, terminal.expr, sought as u32);
         let spans = self.store.find(question).unwrap_or_else(|| {
             let Some(words) = exprs.as_words(terminal.expr) else {
-                let (inside, exits) = self.borrow(vocabulary, exprs, place, terminal.expr, followers);
+                let (inside, exits) = self.borrow(vocabulary, exprs, place, terminal, followers);
                 return self.store.add(question, (&inside, &exits));
             };
             let trie = self.store.trie(&vocabulary.prepared.store, place.trie);
@@ -290,7 +290,7 @@ impl Splits {
         vocabulary: &Vocabulary,
         exprs: &mut Exprs,
         place: Place,
-        terminal: Expr,
+        Terminal { expr: terminal, kind, .. }: Terminal,
         followers: Bytes,
     ) -> (Pieces, Exits) {
         // Exclusions only change where a terminal can end, and few vocabularies have tokens that run past a number.
@@ -301,8 +301,11 @@ impl Splits {
             return (Pieces::from_slice(inside), Exits::new());
         }
         let base = &vocabulary.prepared.store;
-        let request =
-            Request::new(vocabulary, exprs, self.store.trie(base, place.trie), place.node, terminal);
+        let request = match kind {
+            // Grammars share it as it is.
+            Kind::Prepared(_) => Request::unreduced(place.node, terminal),
+            _ => Request::new(vocabulary, exprs, self.store.trie(base, place.trie), place.node, terminal),
+        };
         if let Some(simpler) = request.simpler_terminal().filter(|&simpler| simpler != terminal)
             && let simpler = self.terminal(vocabulary, exprs, simpler)
             && let Some((inside, exits)) = self.prepared(vocabulary, place, simpler, followers)

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use maskwright_grammar::{Escapes, Expr, Exprs, Work};
+use maskwright_grammar::{Escapes, Expr, Exprs, UNBOUNDED, Work};
 
 use super::Whitespace;
 use super::formats::Format;
@@ -27,6 +27,8 @@ pub fn common_terminals(exprs: &mut Exprs) -> Vec<Expr> {
     let mut strings = vec![exprs.without(Expr::ANY_TEXT, name)];
     // Its states are those of every `maxLength` that a token could reach.
     strings.push(exprs.repeat(Expr::ANY_CHAR, 0, 128));
+    // A string that may not be empty.
+    strings.push(exprs.repeat(Expr::ANY_CHAR, 1, UNBOUNDED));
     strings.extend(FORMATS.into_iter().filter_map(Format::named).map(|format| format.within(exprs)));
     for escapes in [Escapes::Any, Escapes::Needed] {
         terminals.extend(strings.iter().map(|&values| exprs.quoted(values, escapes)));
