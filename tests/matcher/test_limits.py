@@ -84,6 +84,16 @@ def test_the_work_on_the_vocabulary_counts_against_a_step(name, llama3, llama3_e
     assert {llama3[token] for token in allowed} == {b"a", b"ab"}
 
 
+def test_what_a_vocabulary_prepares_is_kept_outside_its_cache_budget(llama3, llama3_encoding):
+    with changed_limits(vocabulary_cache=0):
+        uncached = mw.Vocabulary.from_tiktoken(llama3_encoding, eos=llama3.eos)
+    # Too little to walk the vocabulary, and enough to derive the mask from that of any string.
+    with changed_limits(step_work=1000):
+        grammar = mw.Grammar.json_schema({"type": "string", "minLength": 3})
+    masks = [allowed_by(mw.Matcher(grammar, each, prefix='"'), each) for each in (uncached, llama3)]
+    assert masks[0] == masks[1]
+
+
 @pytest.mark.parametrize(
     ("limit", "value"), [("source_size", 10), ("nesting", 2), ("compile_work", 5), ("step_work", 0)]
 )

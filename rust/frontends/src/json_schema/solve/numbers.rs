@@ -123,7 +123,7 @@ fn padded_between(exprs: &mut Exprs, low: i64, high: i64, width: u32) -> Expr {
     let unit = 10i64.pow(width - 1);
     let (first, last) = (low / unit, high / unit);
     // The first and the last leading digit restrict what follows them; those between do not.
-    let options = [(first, first), (first + 1, last - 1), (last, last)].map(|(from, to)| {
+    let options = [(first, first), (first + 1, last - 1), (last.max(first + 1), last)].map(|(from, to)| {
         if from > to {
             return Expr::NOTHING;
         }
