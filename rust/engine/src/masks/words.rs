@@ -16,6 +16,7 @@ pub fn follow(trie: &Trie, place: Place, word: &[u8], listed: &mut Pool<u32>) ->
     for &byte in word {
         let Some(child) = trie.child(node, byte) else { return (inside, None) };
         (index, node) = (child, trie.node(child));
+        trie.prefetch_children(node);
         trie.own(node).for_each(|token| listed.extend_last(&mut inside, token));
     }
     let has_longer = !node.children().is_empty();
