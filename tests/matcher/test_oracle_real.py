@@ -4,6 +4,7 @@ The Earley oracle is too slow for every token of these. So a mask must equal wha
 byte-by-byte recognizer says of every token, and the oracle judges a sample. For patterns, `regex` judges all.
 """
 
+import itertools
 import json
 from random import Random
 
@@ -194,6 +195,13 @@ def test_schemas(real, schema, value):
 def test_a_wide_terminal_that_can_begin_and_end_inside_a_token(real, follower):
     grammar = mw.Grammar.lark(f'start: " " WIDE [{follower} start ")"]\nWIDE: /([^e(]|e[^n-r(])+/')
     real.check_along(grammar, " a b", places=3)
+
+
+def test_a_vocabulary_with_too_many_exits_to_prepare():
+    runs = [bytes(run) for length in range(2, 8) for run in itertools.product(b'",: 1', repeat=length)]
+    tokens = [*(bytes([byte]) for byte in range(256)), *runs, None]
+    real = Real(mw.Vocabulary(tokens, eos=[len(tokens) - 1]), lambda text: list(text.encode()))
+    real.check_along(mw.Grammar.json_schema({"type": "object"}), '{"":[1,""]}', places=6)
 
 
 def test_shared_grammars(real, shared):

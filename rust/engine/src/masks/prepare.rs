@@ -25,6 +25,9 @@ const WORTH_PREPARING: usize = 8192;
 const STATES: usize = 140;
 /// Through how many terminals a token is followed. One as common as `":"","` passes through five.
 const DEPTH: usize = 8;
+/// For all terminals after a token's first. Llama 3 needs a quarter of it, but a vocabulary that is made of JSON's
+/// punctuation would take gigabytes. What is left out is worked out when a grammar needs it.
+const WORK_FOR_EXITS: u64 = 1_000_000;
 
 /// Exits of fewer tokens than this are joined, so that a plan makes one visit for them.
 const FEW_EXITS: usize = 2500;
@@ -70,9 +73,13 @@ impl Vocabulary {
         let mut seen = FxHashSet::default();
         let states = terminals.iter().flat_map(|&terminal| exprs.usual_states(terminal, STATES));
         let mut level: Vec<_> = states.map(|state| (Place::ROOT, state)).collect();
+        let mut work_limit = u64::MAX;
         for _ in 0..DEPTH {
             let mut places = Vec::<(Place, Bytes)>::new();
             for (place, state) in level.drain(..) {
+                if exprs.work.spent() > work_limit {
+                    break;
+                }
                 let terminal = splits.terminal(&self, exprs, state);
                 let looping = splits.looping(terminal);
                 let (inside, exits) = splits.of(&self, exprs, place, terminal, !looping);
@@ -87,6 +94,7 @@ impl Vocabulary {
                 }
                 places.extend(exits.iter().filter(|exit| seen.insert(exit.0)));
             }
+            work_limit = work_limit.min(exprs.work.spent() + WORK_FOR_EXITS);
             for &terminal in terminals {
                 let first = Bytes::first_of(exprs, terminal);
                 let reached = places.iter().filter(|(_, next)| next.overlaps(first));
