@@ -65,10 +65,7 @@ impl Bytes {
     }
 
     pub fn iter(self) -> impl Iterator<Item = u8> {
-        (0..).zip(self.0).flat_map(|(index, word): (u8, u64)| {
-            let rests = std::iter::successors(Some(word), |&rest| Some(rest & rest.wrapping_sub(1)));
-            rests.take_while(|&rest| rest != 0).map(move |rest| index << 6 | rest.trailing_zeros() as u8)
-        })
+        maskwright_simd::set_bits(self.0).map(|byte| byte as u8)
     }
 }
 

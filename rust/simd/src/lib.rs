@@ -186,6 +186,15 @@ pub fn apply_strided<T: Logit>(span: &mut [T], stride: isize, mask: &[u32], forb
     }
 }
 
+/// The numbers of the bits that are set in `words`, lowest first.
+#[inline]
+pub fn set_bits(words: impl IntoIterator<Item = u64>) -> impl Iterator<Item = u32> {
+    (0..).zip(words).flat_map(|(index, word)| {
+        let rests = std::iter::successors(Some(word), |rest| Some(rest & rest.wrapping_sub(1)));
+        rests.take_while(|&rest| rest != 0).map(move |rest| 64 * index + rest.trailing_zeros())
+    })
+}
+
 /// Asks the CPU to bring the memory at `address` into its cache, and does not wait for it.
 #[inline]
 pub fn prefetch(address: *const u8) {

@@ -297,6 +297,7 @@ impl Session {
         if !(self.keeps_plain_mask(history)
             && self.planner.fill(&mut self.parser, history.vocabulary(), state, mask, &mut doubted))
         {
+            // A copy, but one that avoids the slow cases of `memcpy`.
             return maskwright_simd::union(mask, &[&self.steered(history).mask]);
         }
         if let Some(set) = state.set {

@@ -43,9 +43,6 @@ impl Bits {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = u32> {
-        (0..).zip(self.0.iter()).flat_map(|(index, &word)| {
-            let rests = std::iter::successors(Some(word), |rest| Some(rest & rest.wrapping_sub(1)));
-            rests.take_while(|&rest| rest != 0).map(move |rest| 64 * index + rest.trailing_zeros())
-        })
+        maskwright_simd::set_bits(self.0.iter().copied())
     }
 }
